@@ -1,0 +1,48 @@
+"""What is to be erased, and what a caller is told about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from memstore.model.stores import Version
+
+
+@dataclass(frozen=True)
+class Intent:
+    """A durable promise to erase these versions from one store."""
+
+    id: str
+    store_id: str
+    version_ids: Sequence[str]
+    actor: str
+    created_at: int
+
+    def mask(self, version: Version) -> Version:
+        """The version as it will be once erased. The hash goes too: that of a short secret gives the secret away."""
+        return replace(version, blob=None, sha256=None, content=None, redacted_at=self.created_at, redacted_by=self.actor)
+
+
+@dataclass(frozen=True)
+class Redaction:
+    version: Version
+    complete: bool
+    remaining_copies: Sequence[Version]
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A place that still holds a text after its erasure."""
+
+    type: Literal["memory", "memory_store", "session", "dream"]
+    id: str
+    field: str
+    store_id: str | None = None
+    path: str | None = None
+
+
+@dataclass(frozen=True)
+class Erasure:
+    dry_run: bool
+    complete: bool
+    versions: Sequence[Version]
+    remaining: Sequence[Holder]

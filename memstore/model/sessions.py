@@ -1,0 +1,73 @@
+"""Sessions and their events."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Access = Literal["read_write", "read_only"]
+
+EVENT_TYPES = (
+    "user.message",
+    "user.interrupt",
+    "user.tool_confirmation",
+    "user.tool_result",
+    "user.custom_tool_result",
+    "user.define_outcome",
+    "system.message",
+    "agent.message",
+    "agent.tool_use",
+    "agent.tool_result",
+)
+
+
+@dataclass(frozen=True)
+class Resource:
+    store_id: str
+    access: Access = "read_write"
+    instructions: str | None = None
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    user_id: str
+    created_at: int
+    updated_at: int
+    agent_id: str | None = None
+    agent_version: int | None = None
+    environment_id: str | None = None
+    title: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    resources: Sequence[Resource] = ()
+    archived_at: int | None = None
+    dream_id: str | None = None
+    """Set on a dreaming session."""
+    status: Literal["idle", "running"] = "idle"
+
+
+@dataclass(frozen=True)
+class NewEvent:
+    type: str
+    body: Mapping[str, Any] = field(repr=False)
+    """Every other field, as it was sent."""
+    processed_at: int | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str
+    type: str
+    processed_at: int
+    body: Mapping[str, Any] = field(repr=False)
+
+    @property
+    def text(self) -> str:
+        """What the text blocks say. A tool's result nested in a message is not part of it."""
+        blocks = self.body.get("content") or ()
+        return "\n".join(block["text"] for block in blocks if block["type"] == "text")
+
+
+@dataclass(frozen=True)
+class Recorded:
+    session_id: str
+    events: Sequence[Event]

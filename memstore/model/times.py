@@ -1,0 +1,30 @@
+"""Times are whole milliseconds since the epoch inside, and RFC 3339 outside."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+@lru_cache(maxsize=4096)
+def _second(seconds: int) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat()[:19]
+
+
+def format_time(milliseconds: int) -> str:
+    return f"{_second(milliseconds // 1000)}.{milliseconds % 1000:03d}Z"
+
+
+def parse_time(text: str) -> int:
+    """Read an RFC 3339 time, in UTC if it has no offset. Raises ValueError."""
+    moment = datetime.fromisoformat(text.upper())
+    try:
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError as error:
+        raise ValueError("the year is out of range") from error
+    return (moment - _EPOCH) // timedelta(milliseconds=1)

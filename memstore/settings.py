@@ -1,0 +1,84 @@
+"""The server's settings, read from the environment."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from memstore.errors import SetupError
+
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8750
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    api: str
+    base_url: str | None
+    api_key: str | None = field(repr=False)
+    names: Mapping[str, str]
+    """The provider's name for each tier."""
+    context_tokens: int
+    max_steps: int
+    max_tokens: int
+    max_seconds: int
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Path
+    cache: Path
+    database_url: str | None = field(default=None, repr=False)
+    model: ModelSettings | None = None
+    max_clones: int = 8
+
+    @classmethod
+    def load(cls, data: Path | None = None, env: Mapping[str, str] = os.environ) -> "Settings":
+        data = _absolute(data or env.get("MEMSTORE_DATA") or "~/.local/share/memstore")
+        return cls(
+            data=data,
+            cache=_absolute(env.get("MEMSTORE_CACHE") or data / "cache"),
+            database_url=env.get("MEMSTORE_DATABASE_URL") or None,
+            model=_model(env),
+            max_clones=_count(env, "MEMSTORE_MAX_CLONES", cls.max_clones),
+        )
+
+
+def _absolute(path: str | Path) -> Path:
+    return Path(path).expanduser().resolve()
+
+
+def _count(env: Mapping[str, str], name: str, default: int, least: int = 1) -> int:
+    text = env.get(name) or str(default)
+    if not text.isdecimal() or int(text) < least:
+        raise SetupError(f"{name} is {text!r}; set it to a whole number of at least {least}.")
+    return int(text)
+
+
+def _model(env: Mapping[str, str]) -> ModelSettings | None:
+    api = env.get("MEMSTORE_LLM_API") or "openai"
+    name = env.get("MEMSTORE_LLM_MODEL")
+    base_url = env.get("MEMSTORE_LLM_BASE_URL") or None
+    api_key = env.get("MEMSTORE_LLM_API_KEY", "").strip() or None
+    if api not in ("openai", "anthropic"):
+        raise SetupError(f"MEMSTORE_LLM_API is {api!r}; set it to openai or anthropic.")
+    if not name:
+        if base_url or api_key:
+            raise SetupError("A model's address or key is set, but not its name; set MEMSTORE_LLM_MODEL.")
+        return None
+    if not base_url and not api_key:
+        raise SetupError("MEMSTORE_LLM_MODEL is set; also set MEMSTORE_LLM_BASE_URL, MEMSTORE_LLM_API_KEY or both.")
+    return ModelSettings(
+        api=api,
+        base_url=base_url,
+        api_key=api_key,
+        names={
+            "auto": name,
+            "lite": env.get("MEMSTORE_LLM_MODEL_LITE") or name,
+            "ultimate": env.get("MEMSTORE_LLM_MODEL_ULTIMATE") or name,
+        },
+        context_tokens=_count(env, "MEMSTORE_LLM_CONTEXT_TOKENS", 32_000, least=16_000),
+        max_steps=_count(env, "MEMSTORE_DREAM_MAX_STEPS", 600),
+        max_tokens=_count(env, "MEMSTORE_DREAM_MAX_TOKENS", 5_000_000),
+        max_seconds=_count(env, "MEMSTORE_DREAM_MAX_SECONDS", 3600),
+    )
