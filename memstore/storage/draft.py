@@ -1,0 +1,118 @@
+"""Staging new versions. Every write passes these checks, whoever makes it."""
+
+from collections.abc import Mapping
+
+from memstore.errors import Invalid, PathTaken
+from memstore.model import limits, times
+from memstore.model.erasures import Intent
+from memstore.model.ids import new_id
+from memstore.model.paging import Seek
+from memstore.model.paths import check_path, folders_of
+from memstore.model.stores import Author, Operation, Version
+from memstore.model.text import check_metadata, encode_content, sha256
+from memstore.storage import format, objects
+from memstore.storage.format import Commit
+from memstore.storage.handle import Handle
+from memstore.storage.snapshot import Snapshot
+
+
+class Draft(Snapshot):
+    """A snapshot that also sees its own staged versions. A refused change stages nothing."""
+
+    def __init__(self, handle: Handle, hidden: Mapping[str, Intent], author: Author) -> None:
+        super().__init__(handle, hidden)
+        self._author = author
+        self._blobs: dict[str, bytes] = {}
+        self.commits: list[Commit] = []
+
+    def _read(self, blob: str) -> bytes:
+        return self._blobs[blob] if blob in self._blobs else super()._read(blob)
+
+    def create(
+        self, path: str, content: str, metadata: Mapping[str, str] | None = None, memory_id: str | None = None
+    ) -> Version:
+        """`memory_id` brings back a deleted memory, or keeps the id that it has in another store."""
+        path = check_path(path)
+        if self.totals[0] >= limits.STORE_MEMORIES:
+            raise Invalid(f"This store is at its limit of {limits.STORE_MEMORIES:,} memories. Delete some first.", "path")
+        self._check_free(path, None)
+        previous = self.latest(memory_id) if memory_id else None
+        return self._stage("created", memory_id or new_id("mem"), previous, path, content, metadata or {})
+
+    def update(
+        self,
+        memory: Version,
+        *,
+        content: str | None = None,
+        path: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> Version:
+        path = memory.path if path is None else check_path(path)
+        if path != memory.path:
+            self._check_free(path, memory)
+        content = self.text(memory) if content is None else content
+        metadata = memory.metadata if metadata is None else metadata
+        return self._stage("updated", memory.memory_id, memory, path, content, metadata)
+
+    def delete(self, memory: Version) -> Version:
+        return self._stage("deleted", memory.memory_id, memory, memory.path, None, memory.metadata)
+
+    def _check_free(self, path: str, mover: Version | None) -> None:
+        """A tree cannot hold two files at one path, nor a file where there is a folder."""
+        rivals = [self.at_path(path)]
+        if self._index.entries(path):
+            rivals += self.memories(f"{path}/", Seek(None, False, 2))
+        for folder in folders_of(path):
+            if entries := self._index.entries(folder):
+                stays_inside = mover is not None and next(folders_of(mover.path)) == folder
+                if entries >= limits.FOLDER_ENTRIES and not stays_inside:
+                    raise Invalid(
+                        f"The folder {folder or '/'!r} is at its limit of {limits.FOLDER_ENTRIES:,} entries. "
+                        "Use another folder.",
+                        "path",
+                    )
+                break
+            rivals.append(self.at_path(folder))
+        for rival in rivals:
+            if rival is None or (mover and rival.memory_id == mover.memory_id):
+                continue
+            clash = "is taken by" if rival.path == path else f"would be both a file and a folder beside {rival.path!r},"
+            message = f"path {path!r} {clash} the memory {rival.memory_id}. Update that memory or choose another path."
+            raise PathTaken(message, rival.memory_id, rival.path)
+
+    def _stage(
+        self,
+        operation: Operation,
+        memory_id: str,
+        previous: Version | None,
+        path: str,
+        content: str | None,
+        metadata: Mapping[str, str],
+    ) -> Version:
+        check_metadata(metadata)
+        blob = data = None
+        if content is not None:
+            data = encode_content(content)
+            self._blobs[blob := objects.blob_id(data)] = data
+        time = max(times.now(), self._index.state.time)  # a clock that steps back must not disorder history
+        version = Version(
+            store_id=self._handle.repository.store_id,
+            sequence=self.sequence + 1,
+            id=new_id("memver"),
+            memory_id=memory_id,
+            number=previous.number + 1 if previous else 1,
+            operation=operation,
+            path=path,
+            former_path=previous.path if previous and operation == "updated" and previous.path != path else None,
+            metadata=metadata,
+            actor=self._author.actor,
+            created_at=time,
+            memory_created_at=previous.memory_created_at if previous else time,
+            blob=blob,
+            size=None if data is None else len(data),
+            sha256=None if data is None else sha256(data),
+            content=content,
+        )
+        self._index.add(version)
+        self.commits.append(Commit(version, format.signatures(self._author.name, time), format.message(version), data))
+        return version

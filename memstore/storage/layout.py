@@ -1,0 +1,76 @@
+"""Where each file lives."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from memstore.errors import SetupError
+from memstore.storage import disk
+
+
+@dataclass(frozen=True)
+class Layout:
+    data: Path
+    cache: Path
+
+    @property
+    def catalog(self) -> Path:
+        return self.data / "catalog.sqlite3"
+
+    @property
+    def stores(self) -> Path:
+        return self.data / "stores"
+
+    @property
+    def sessions(self) -> Path:
+        return self.data / "sessions"
+
+    @property
+    def dreams(self) -> Path:
+        return self.data / "dreams"
+
+    @property
+    def locks(self) -> Path:
+        return self.data / "locks"
+
+    @property
+    def indexes(self) -> Path:
+        return self.cache / "stores"
+
+    @property
+    def node_locks(self) -> Path:
+        return self.cache / "locks"
+
+    @property
+    def metrics(self) -> Path:
+        return self.cache / "metrics"
+
+    def repository(self, store_id: str) -> Path:
+        return self.stores / f"{store_id}.git"
+
+    def beside(self, store_id: str, role: str) -> Path:
+        """A repository on its way in or out."""
+        return self.stores / f"{store_id}.{role}"
+
+    def leftovers(self, store_id: str) -> list[Path]:
+        return [path for path in self.stores.glob(f"{store_id}.*") if path.suffix != ".git"]
+
+    def index(self, store_id: str, generation: int) -> Path:
+        return self.indexes / store_id / str(generation)
+
+    def prepare(self) -> None:
+        """Create the folders, private to their owner."""
+        try:
+            for root in (self.data, self.cache):
+                root.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if root.stat().st_mode & 0o077:
+                    root.chmod(0o700)
+                if not os.access(root, os.W_OK):
+                    raise PermissionError(0, "Permission denied", str(root))
+            for folder in (self.stores, self.sessions, self.dreams, self.locks, self.indexes, self.node_locks):
+                folder.mkdir(mode=0o700, exist_ok=True)
+            disk.sync(self.data)
+        except OSError as error:
+            raise SetupError(
+                f"Cannot write to {error.filename}: {error.strerror}. Choose another directory with --data."
+            ) from None

@@ -1,0 +1,43 @@
+"""Named locks that work across threads and processes, and die with their holder."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Protocol
+
+
+class Locks(Protocol):
+    def hold(self, name: str, *, wait: bool = True, shared: bool = False) -> AbstractContextManager[bool]:
+        """Hold a lock for the block. Gives False, and holds nothing, if it is taken and `wait` is off."""
+
+
+@contextmanager
+def flock(descriptor: int, *, wait: bool = True, shared: bool = False) -> Iterator[bool]:
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+        held = True
+    except BlockingIOError:
+        held = False
+    try:
+        yield held
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
+class FileLocks:
+    """Locks for one machine. A file is never unlinked, or two holders could lock two files of one name."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @contextmanager
+    def hold(self, name: str, *, wait: bool = True, shared: bool = False) -> Iterator[bool]:
+        # flock belongs to the open file, so a descriptor of its own keeps this holder apart from other threads too.
+        descriptor = os.open(f"{self._folder}/{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            with flock(descriptor, wait=wait, shared=shared) as held:
+                yield held
+        finally:
+            os.close(descriptor)

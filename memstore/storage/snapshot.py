@@ -1,0 +1,141 @@
+"""Reading one store as of one moment."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from memstore.errors import NotFound
+from memstore.model import words
+from memstore.model.erasures import Intent
+from memstore.model.paging import Seek
+from memstore.model.stores import Folder, Hit, Version, VersionFilter
+from memstore.model.text import REDACTED
+from memstore.storage import format, git
+from memstore.storage.handle import Handle
+
+
+class Snapshot:
+    """Every version that leaves here is masked if an open intent names it, so no caller can forget to."""
+
+    def __init__(self, handle: Handle, hidden: Mapping[str, Intent]) -> None:
+        self._handle = handle
+        self._index = handle.index
+        self._hidden = hidden
+
+    @property
+    def sequence(self) -> int:
+        return self._index.state.sequence
+
+    @property
+    def totals(self) -> tuple[int, int]:
+        """How many memories there are, and their bytes."""
+        return self._index.state.memories, self._index.state.bytes
+
+    def _mask(self, version: Version) -> Version:
+        intent = self._hidden.get(version.id)
+        return intent.mask(version) if intent and version.blob else version
+
+    def _mask_one(self, version: Version | None) -> Version | None:
+        return version and self._mask(version)
+
+    def _mask_all(self, versions: list[Version]) -> list[Version]:
+        return [self._mask(version) for version in versions] if self._hidden else versions
+
+    def _read(self, blob: str) -> bytes:
+        return self._handle.repository.read(blob)
+
+    def load(self, version: Version) -> Version:
+        """The version with its content, if it has any."""
+        return replace(version, content=self._read(version.blob).decode()) if version.blob else version
+
+    def text(self, memory: Version) -> str:
+        """A memory's content. Between an intent and the version that covers it, this is what that version will say."""
+        return self._read(memory.blob).decode() if memory.blob else REDACTED
+
+    def find_version(self, version_id: str) -> Version | None:
+        return self._mask_one(self._index.version(version_id))
+
+    def version(self, version_id: str) -> Version:
+        if version := self.find_version(version_id):
+            return version
+        raise NotFound(f"This store has no version {version_id[:80]!r}. List its memory_versions to find the id.")
+
+    def newest(self) -> Version | None:
+        return self._mask_one(self._index.at(self.sequence))
+
+    def latest(self, memory_id: str, up_to: int = sys.maxsize) -> Version | None:
+        """A memory's newest version, which may be its deletion."""
+        return self._mask_one(self._index.latest(memory_id, up_to))
+
+    def find_memory(self, memory_id: str, up_to: int = sys.maxsize) -> Version | None:
+        version = self.latest(memory_id, up_to)
+        return version if version and version.operation != "deleted" else None
+
+    def memory(self, memory_id: str) -> Version:
+        if memory := self.find_memory(memory_id):
+            return memory
+        raise NotFound(f"This store has no memory {memory_id[:80]!r}. List its memories to find the id.")
+
+    def is_current(self, version: Version) -> bool:
+        memory = self.find_memory(version.memory_id)
+        return memory is not None and memory.id == version.id
+
+    def at_path(self, path: str) -> Version | None:
+        return self._mask_one(self._index.at_path(path))
+
+    def memories(self, prefix: str = "", seek: Seek[str] | None = None) -> list[Version]:
+        return self._mask_all(self._index.current(prefix, seek or Seek(None, False, sys.maxsize)))
+
+    def children(self, prefix: str, seek: Seek[str]) -> list[Version | Folder]:
+        """Like `memories`, with each folder below the prefix rolled up and stepped over."""
+        found: list[Version | Folder] = []
+        key, stride = seek.key, 1
+        while len(found) < seek.count:
+            memories = self.memories(prefix, Seek(key, seek.backwards, min(stride, seek.count - len(found))))
+            if not memories:
+                break
+            stride *= 2
+            for memory in memories:
+                cut = memory.path.find("/", len(prefix))
+                found.append(memory if cut < 0 else Folder(memory.path[: cut + 1]))
+                key = found[-1].path
+                if cut >= 0:
+                    stride = 1
+                    break
+        return found
+
+    def history(self, wanted: VersionFilter, seek: Seek[int]) -> list[Version]:
+        return self._mask_all(self._index.history(wanted, seek))
+
+    def since(self, sequence: int) -> Iterator[Version]:
+        return map(self._mask, self._index.since(sequence))
+
+    def with_blob(self, blob: str) -> list[Version]:
+        return [version for version in self._mask_all(self._index.with_blob(blob)) if version.blob]
+
+    def blobs_holding(self, needle: bytes) -> set[str]:
+        """Every stored blob that holds these bytes, whether or not a version refers to it."""
+        listing = git.run(
+            self._handle.repository.path,
+            *("cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objecttype) %(objectname)"),
+        )
+        blobs = (match[1].decode() for match in re.finditer(rb"blob (\w+)", listing))
+        return {blob for blob in blobs if needle in (data := self._read(blob)) and not self._is_tombstone(data)}
+
+    def _is_tombstone(self, data: bytes) -> bool:
+        version = self._index.version(format.tombstone_owner(data) or "")
+        if version is None or version.redacted_at is None or version.redacted_by is None:
+            return False
+        return data == format.tombstone(version, version.redacted_at, version.redacted_by)
+
+    def search(self, query: str, prefix: str, limit: int) -> list[Hit]:
+        terms = words.query_terms(query)
+        if not terms:
+            return []
+        self._handle.search.catch_up(self._index, lambda version: self.text(self._mask(version)))
+        hits = []
+        for memory_id, score in self._handle.search.find(terms, prefix, limit):
+            if (memory := self.find_memory(memory_id)) and memory.blob:
+                hits.append(Hit(memory_id, memory.path, words.snippet(self.text(memory), terms), score))
+        return hits

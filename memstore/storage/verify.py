@@ -1,0 +1,55 @@
+"""Checking a repository, and its indexes against it. The caller holds the store's upkeep lock."""
+
+import itertools
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from memstore.errors import Damaged
+from memstore.model.paging import Seek
+from memstore.model.stores import Store
+from memstore.storage import git
+from memstore.storage.handle import Handle
+from memstore.storage.index import Index
+from memstore.storage.layout import Layout
+from memstore.storage.lifecycle import opened
+from memstore.storage.repository import Repository
+
+
+def fsck(layout: Layout, store_id: str) -> None:
+    """Raise Damaged unless git finds the repository sound."""
+    with opened(layout, store_id) as repository:
+        # Naming the heads keeps out commits that are written after git has listed the objects.
+        git.run(repository.path, "fsck", "--strict", "--no-dangling", "--no-progress", *repository.heads().values())
+
+
+def indexes_agree(layout: Layout, store: Store) -> bool:
+    """Whether the index says what a fresh one would. Raises Damaged if the commits do not add up to the files."""
+    try:
+        with (
+            opened(layout, store.id) as repository,
+            closing(Handle(layout, store.id)) as handle,
+            handle.reading(store),
+            tempfile.TemporaryDirectory(dir=handle.folder) as folder,
+            closing(Index(store.id, Path(folder))) as fresh,
+            fresh.transaction(write=True),
+        ):
+            head = handle.index.state.head or ""
+            for commit in repository.commits(repository.span(head, repository.sequence_of(head))[1]):
+                fresh.add(commit.version)
+            fresh.reflect(head)
+            _compare_files(repository, head, fresh)
+            same = all(ours == theirs for ours, theirs in itertools.zip_longest(handle.index.dump(), fresh.dump()))
+            return same and handle.index.is_sound() and handle.search.is_sound()
+    except sqlite3.DatabaseError:
+        return False
+
+
+def _compare_files(repository: Repository, head: str, index: Index) -> None:
+    listing = git.run(repository.path, "ls-tree", "-r", "-z", head).decode().split("\0")[:-1]
+    files = {entry[53:]: entry[12:52] for entry in listing}
+    memories = index.current("", Seek(None, False, sys.maxsize))
+    if files != {memory.path: memory.blob for memory in memories}:
+        raise Damaged("its commits do not add up to its files")
