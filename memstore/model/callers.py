@@ -21,6 +21,9 @@ class Token:
     expires_at: int | None = None
     """Set on a browser's token alone."""
 
+    def is_live(self, now: int) -> bool:
+        return self.revoked_at is None and (self.expires_at is None or now < self.expires_at)
+
 
 @dataclass(frozen=True, slots=True)
 class Caller:

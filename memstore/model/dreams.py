@@ -14,6 +14,13 @@ USAGE = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_
 
 
 @dataclass(frozen=True)
+class Tier:
+    id: str
+    display_name: str
+    is_enabled: bool
+
+
+@dataclass(frozen=True)
 class Dream:
     id: str
     user_id: str
@@ -82,6 +89,8 @@ class Report:
     summary: str = ""
     error_detail: str = ""
     before: Extent = Extent()
+    session_ids: Sequence[str] = ()
+    """The sessions that the dream could read."""
 
     def blanked(self) -> "Report":
         return Report(
@@ -102,7 +111,9 @@ class Change:
     reason: str
     sources: Sequence[str]
     rests_on: Sequence[str]
-    """For a deletion, the memories that keep its text."""
+    """For a deletion, the ids of the memories that stand in for it."""
+    text_kept: bool = False
+    """For a deletion, whether those memories really say most of what it said."""
     applied: bool = False
 
     @property
@@ -134,5 +145,9 @@ class Review:
 class Applied:
     dream_id: str
     store_id: str
-    paths: Sequence[str]
     versions: Sequence[Version]
+
+    @property
+    def paths(self) -> list[str]:
+        """The paths that this apply changed in the store."""
+        return sorted({path for version in self.versions for path in (version.path, version.former_path) if path})

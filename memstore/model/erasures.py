@@ -12,6 +12,7 @@ class Intent:
     """A durable promise to erase these versions from one store."""
 
     id: str
+    user_id: str
     store_id: str
     version_ids: Sequence[str]
     actor: str
@@ -19,7 +20,14 @@ class Intent:
 
     def mask(self, version: Version) -> Version:
         """The version as it will be once erased. The hash goes too: that of a short secret gives the secret away."""
-        return replace(version, blob=None, sha256=None, content=None, redacted_at=self.created_at, redacted_by=self.actor)
+        return replace(
+            version, blob=None, sha256=None, content=None, redacted_at=self.created_at, redacted_by=self.actor
+        )
+
+
+def by_version(intents: Sequence[Intent]) -> dict[str, Intent]:
+    """Each version's id with the first of these intents that names it."""
+    return {version_id: intent for intent in reversed(intents) for version_id in intent.version_ids}
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@ import base64
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Generic, TypeVar
 
 from memstore.errors import Invalid
+from memstore.model.ids import is_id
 
 T = TypeVar("T")
 K = TypeVar("K", str, int)
@@ -43,6 +45,9 @@ class Period:
     last: int = 2**62
 
 
+ALWAYS = Period()
+
+
 def paginate(
     request: PageRequest,
     name: str,
@@ -66,6 +71,13 @@ def paginate(
     items = found[: request.limit]
     cursor = _encode(name, key_of(items[-1]), backwards) if len(found) > request.limit else None
     return Page(items[::-1] if backwards else items, cursor)
+
+
+def paginate_by_id(request: PageRequest, name: str, prefix: str, fetch: Callable[[Seek[str]], Sequence[T]]) -> Page[T]:
+    """For a list in the order of its ids, where even a deleted item's id marks a place."""
+    return paginate(
+        request, name, str, fetch=fetch, key_of=attrgetter("id"), locate=lambda id: id if is_id(id, prefix) else None
+    )
 
 
 def _encode(name: str, key: str | int, backwards: bool) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from memstore.model.paging import Period
+from memstore.model.paging import ALWAYS, Period
 
 Operation = Literal["created", "updated", "deleted"]
 StoreStatus = Literal["creating", "dreaming", "active", "archived", "deleting"]
@@ -33,6 +33,10 @@ class Store:
     """With `sequence`, the newest acknowledged commit. Kept only where several nodes share the repository."""
     entry_count: int | None = None
     total_size: int | None = None
+
+    def comes_from(self, other: "Store") -> bool:
+        """Whether this is that store, or was dreamt from it at any remove."""
+        return other.id == self.id or other.id in self.ancestors
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +85,7 @@ class VersionFilter:
     operation: Operation | None = None
     actors: Sequence[str] = ()
     """Each must match."""
-    period: Period = field(default_factory=Period)
+    period: Period = ALWAYS
 
 
 @dataclass(frozen=True)

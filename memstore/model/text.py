@@ -15,7 +15,9 @@ def encode_text(text: str, param: str) -> bytes:
     try:
         return text.encode()
     except UnicodeEncodeError as error:
-        raise Invalid(f"{param} holds a lone surrogate at character {error.start}; send valid Unicode.", param) from None
+        raise Invalid(
+            f"{param} holds a lone surrogate at character {error.start}; send valid Unicode.", param
+        ) from None
 
 
 def encode_content(content: str) -> bytes:

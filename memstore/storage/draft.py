@@ -34,7 +34,9 @@ class Draft(Snapshot):
         """`memory_id` brings back a deleted memory, or keeps the id that it has in another store."""
         path = check_path(path)
         if self.totals[0] >= limits.STORE_MEMORIES:
-            raise Invalid(f"This store is at its limit of {limits.STORE_MEMORIES:,} memories. Delete some first.", "path")
+            raise Invalid(
+                f"This store is at its limit of {limits.STORE_MEMORIES:,} memories. Delete some first.", "path"
+            )
         self._check_free(path, None)
         previous = self.latest(memory_id) if memory_id else None
         return self._stage("created", memory_id or new_id("mem"), previous, path, content, metadata or {})

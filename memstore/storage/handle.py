@@ -127,5 +127,9 @@ class Pool:
         for handle in closing:
             handle.close()
 
+    def store_ids(self) -> set[str]:
+        with self._guard:
+            return {handle.repository.store_id for handle in self._idle}
+
     def forget(self, store_id: str) -> None:
         self.close_where(lambda handle: handle.repository.store_id == store_id)

@@ -1,7 +1,7 @@
 """A store's index: its versions and current paths in SQLite, so that no request walks history or a tree."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -137,7 +137,11 @@ class Index:
         if seek.key is not None:
             low, high = (max(low, seek.key + 1), high) if seek.backwards else (low, min(high, seek.key - 1))
         # Most selective first; a unary plus keeps SQLite from choosing the index of a later one.
-        given = [("memory_id", wanted.memory_id), *(("actor", a) for a in wanted.actors), ("operation", wanted.operation)]
+        given = [
+            ("memory_id", wanted.memory_id),
+            *(("actor", a) for a in wanted.actors),
+            ("operation", wanted.operation),
+        ]
         tests = [(column, value) for column, value in given if value is not None]
         where = "".join(f"{'+' * bool(n)}{column} = ? AND " for n, (column, _) in enumerate(tests))
         return self._many(
@@ -177,4 +181,5 @@ class Index:
 
     def _many(self, sql: str, *parameters: object) -> list[Version]:
         rows: list[Any] = self._db.execute(sql, parameters).fetchall()
-        return [Version(self._store_id, *(*r[:7], json.loads(r[7]) if r[7] else {}, *r[8:])) for r in rows]
+        make: Callable[..., Version] = Version
+        return [make(self._store_id, *r[:7], json.loads(r[7]) if r[7] else {}, *r[8:]) for r in rows]

@@ -13,8 +13,8 @@ from memstore.storage import disk, git, objects
 _PACK = ("-c", "pack.threads=1", "-c", "pack.windowMemory=64m", "pack-objects", "--quiet", "--delta-base-offset")
 
 
-def loose_count(repository: Path) -> int:
-    return sum(1 for _ in objects.loose_files(repository))
+def is_due(repository: Path, fewest_loose: int) -> bool:
+    return sum(1 for _ in objects.loose_files(repository)) >= fewest_loose or bool(_small_packs(repository))
 
 
 def pack(repository: Path) -> None:
@@ -35,18 +35,22 @@ def _pack_loose(repository: Path) -> None:
         disk.discard(file)
 
 
-def _merge_packs(repository: Path) -> None:
-    """Merge the small packs until each is at least twice the size of all smaller ones together."""
+def _small_packs(repository: Path) -> list[Path]:
+    """The packs to merge, so that each one left is at least twice the size of all smaller ones together."""
     packs = sorted((index.with_suffix(".pack") for index in repository.glob("objects/pack/pack-*.idx")), key=_size)
     total = count = 0
     for number, file in enumerate(packs, 1):
         if _size(file) < 2 * total:
             count = number
         total += _size(file)
-    if not count:
+    return packs[:count]
+
+
+def _merge_packs(repository: Path) -> None:
+    if not (packs := _small_packs(repository)):
         return
-    merged = _write_pack(repository, "".join(f"{file.name}\n" for file in packs[:count]).encode(), "--stdin-packs")
-    for file in packs[:count]:
+    merged = _write_pack(repository, "".join(f"{file.name}\n" for file in packs).encode(), "--stdin-packs")
+    for file in packs:
         if file.with_suffix(".idx") not in merged:
             for suffix in (".idx", ".pack", ".rev", ".bitmap"):
                 disk.discard(file.with_suffix(suffix))
@@ -97,7 +101,7 @@ def sweep(repository: Path, suspects: list[Path]) -> None:
 
 
 def _set_aside(repository: Path, file: Path) -> None:
-    """Almost always a write that was never acknowledged. If it is decay instead, it is all that is left to mend from."""
+    """Almost always a write that was never acknowledged. If it is decay, it is all that is left to mend from."""
     (repository / "damaged").mkdir(exist_ok=True)
     os.rename(file, repository / "damaged" / (file.parent.name + file.name))
 

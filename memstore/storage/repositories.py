@@ -109,4 +109,4 @@ class Repositories:
 
 
 def damaged(store_id: str, cause: str) -> Damaged:
-    return Damaged(f"The store {store_id} cannot be read: {cause}. The operator can run `memstore check`.")
+    return Damaged(f"The store {store_id} cannot be read: {cause}.")

@@ -51,7 +51,8 @@ def lay_out(path: Path, generation: int) -> None:
     for folder in ("objects/pack", "refs/heads"):
         (path / folder).mkdir(parents=True)
     (path / "config").write_text(
-        f"[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\n\tauto = 0\n[memstore]\n\tformat = {format.NUMBER}\n"
+        "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\n\tauto = 0\n"
+        f"[memstore]\n\tformat = {format.NUMBER}\n"
     )
     (path / "generation").write_text(f"{generation}\n")
     (path / "HEAD").write_text(f"ref: {MAIN}\n")

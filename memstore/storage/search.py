@@ -65,7 +65,9 @@ class SearchIndex:
         if text is not None:
             name = version.path.removesuffix(".md")
             db.execute("INSERT INTO documents VALUES (?, ?, ?)", (version.sequence, version.memory_id, version.path))
-            db.execute("INSERT INTO texts (rowid, text) VALUES (?, ?)", (version.sequence, indexed_form(f"{name}\n{text}")))
+            db.execute(
+                "INSERT INTO texts (rowid, text) VALUES (?, ?)", (version.sequence, indexed_form(f"{name}\n{text}"))
+            )
 
     def find(self, terms: list[str], prefix: str, limit: int) -> list[tuple[str, float]]:
         """The best memory ids with their BM25 scores. A term holds only letters, digits and marks."""

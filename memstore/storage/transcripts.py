@@ -1,5 +1,6 @@
 """A session's events: one JSON Lines file, so that erasing them is removing it."""
 
+import contextlib
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -56,6 +57,14 @@ class Transcripts:
         except (ValueError, TypeError):
             raise Damaged(f"The transcript of {session_id} has a line that is not an event.") from None
 
+    def starts_event(self, session_id: str, offset: int) -> bool:
+        if not 0 < offset < limits.TRANSCRIPT_BYTES:
+            return offset == 0
+        with contextlib.suppress(FileNotFoundError), open(self.path(session_id), "rb") as file:
+            file.seek(offset - 1)
+            return file.read(2) == b"\n{"
+        return False
+
     def remove(self, session_id: str) -> None:
         disk.discard(self.path(session_id))
         disk.sync(self._folder)
@@ -64,7 +73,7 @@ class Transcripts:
 def _lines_forwards(file: BinaryIO, after: int | None) -> Iterator[tuple[int, bytes]]:
     start = 0
     if after is not None:
-        start = file.seek(min(after, limits.TRANSCRIPT_BYTES)) + len(file.readline())
+        start = file.seek(after) + len(file.readline())
     for line in file:
         if line.endswith(b"\n"):
             yield start, line

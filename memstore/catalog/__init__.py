@@ -1,0 +1,23 @@
+"""The catalog: who owns what, and what work is under way. The only user of SQLAlchemy.
+
+Text that may have to be erased is never kept here, because a database does not reliably forget.
+"""
+
+from memstore.catalog.database import Database
+from memstore.catalog.dreams import Dreams
+from memstore.catalog.erasures import Erasures
+from memstore.catalog.receipts import Receipts
+from memstore.catalog.sessions import Sessions
+from memstore.catalog.stores import Stores
+from memstore.catalog.tokens import Tokens
+
+
+class Catalog:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.tokens = Tokens(database)
+        self.stores = Stores(database)
+        self.sessions = Sessions(database)
+        self.dreams = Dreams(database)
+        self.erasures = Erasures(database)
+        self.receipts = Receipts(database)

@@ -1,0 +1,153 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Select,
+    Table,
+    Text,
+    cast,
+    create_engine,
+    event,
+    exc,
+    func,
+    make_url,
+    select,
+)
+
+from memstore.errors import DiskFull, SetupError, Unavailable
+from memstore.model.paging import Period, Seek
+
+# Both ends notice a dead peer within about 15 s, which is what frees the locks of a machine that has lost power.
+_POSTGRES_OPTIONS = {
+    "connect_timeout": 3,
+    "keepalives_idle": 5,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 15_000,
+}
+_POSTGRES_SESSION = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3"
+
+
+def lock_key(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
+
+
+class Database:
+    def __init__(self, location: str | Path) -> None:
+        """`location` is a PostgreSQL URL, or the path of a SQLite file."""
+        self.shared = isinstance(location, str)
+        """Whether other machines may be using the same catalog."""
+        self._url = (
+            _postgres_url(location) if isinstance(location, str) else URL.create("sqlite", database=str(location))
+        )
+        self._engine = self.new_engine(pool_size=6, max_overflow=0 if self.shared else 10, pool_timeout=60)
+
+    def new_engine(self, **pool: Any) -> Engine:
+        try:
+            engine = create_engine(
+                self._url,
+                # A lone statement then costs one round trip; `transaction` begins the others explicitly.
+                isolation_level="AUTOCOMMIT",
+                connect_args=_POSTGRES_OPTIONS if self.shared else {"timeout": 60},
+                hide_parameters=True,
+                json_serializer=json.JSONEncoder(ensure_ascii=False).encode,
+                pool_use_lifo=True,
+                **pool,
+            )
+        except ImportError:
+            raise SetupError("PostgreSQL needs psycopg. Install memstore with its postgres extra.") from None
+        event.listen(engine, "connect", _set_up_postgres if self.shared else _set_up_sqlite)
+        return engine
+
+    def close(self) -> None:
+        """Close idle connections. New ones are opened as needed."""
+        self._engine.dispose()
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        with translated_errors(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def transaction(self, subject: str) -> Iterator[Connection]:
+        """Transactions about the same subject, usually a user, run one after another."""
+        with self.connect() as connection:
+            connection.exec_driver_sql("BEGIN" if self.shared else "BEGIN IMMEDIATE")
+            if self.shared:
+                connection.execute(select(func.pg_advisory_xact_lock(lock_key(f"transaction {subject}"))))
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        with self.connect() as connection:
+            connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ" if self.shared else "BEGIN")
+            yield connection
+
+    def rows(self, query: Select[Any], **parameters: object) -> list[Any]:
+        with self.connect() as connection:
+            return list(connection.execute(query, parameters))
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        if "disk is full" in str(error) or "No space left" in str(error):
+            raise DiskFull from error
+        raise Unavailable("The server cannot reach its database. Try again shortly.") from error
+
+
+def _postgres_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
+        raise SetupError("The database URL must look like postgresql://USER:PASSWORD@HOST/NAME. For SQLite, give none.")
+    return url.set(drivername="postgresql+psycopg")
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")
+
+
+def _set_up_postgres(connection: Any, _: object) -> None:
+    connection.execute(_POSTGRES_SESSION)
+    connection.commit()
+
+
+def to_row(record: Any, table: Table) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record) if field.name in table.c}
+
+
+def columns_of(record_type: type[Any], table: Table) -> Select[Any]:
+    """The columns that a record has fields for."""
+    return select(*(table.c[field.name] for field in fields(record_type) if field.name in table.c))
+
+
+def paged(query: Select[Any], table: Table, period: Period, seek: Seek[str], newest_first: bool = True) -> Select[Any]:
+    """Order by id, which is the order of creation."""
+    descending = newest_first != seek.backwards
+    if seek.key is not None:
+        query = query.where(table.c.id < seek.key if descending else table.c.id > seek.key)
+    query = query.where(table.c.created_at.between(period.first, period.last))
+    return query.order_by(table.c.id.desc() if descending else table.c.id).limit(seek.count)
+
+
+def mentions(ids: ColumnElement[Any], wanted: str) -> ColumnElement[bool]:
+    """Whether a JSON list of ids has this one."""
+    return cast(ids, Text).contains(wanted, autoescape=True)

@@ -1,0 +1,126 @@
+"""Dream records, which are also the queue. Each change of status takes the output and the session with it."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, insert, select, update
+
+from memstore.catalog.database import Database, columns_of, mentions, paged, to_row
+from memstore.catalog.sessions import insert_session
+from memstore.catalog.stores import insert_store
+from memstore.catalog.tables import dreams, sessions, stores
+from memstore.errors import Conflict
+from memstore.model import times
+from memstore.model.dreams import ACTIVE, Dream, DreamStatus
+from memstore.model.paging import Period, Seek
+from memstore.model.sessions import Session
+from memstore.model.stores import VISIBLE, Store
+
+_DREAMS = columns_of(Dream, dreams)
+_IS_ACTIVE = dreams.c.status.in_(ACTIVE)
+
+
+def end_dreams(
+    connection: Connection, *tests: ColumnElement[bool], status: DreamStatus, error: tuple[str, str] | None = None
+) -> list[str]:
+    """End the active dreams that match, and give up their outputs, whose ids are returned."""
+    now = times.now()
+    error_type, error_message = error or (None, None)
+    ending = connection.execute(select(dreams.c.id, dreams.c.output_id, dreams.c.session_id).where(_IS_ACTIVE, *tests))
+    outputs = []
+    for dream_id, output_id, session_id in ending.all():
+        connection.execute(
+            update(dreams)
+            .where(dreams.c.id == dream_id)
+            .values(status=status, ended_at=now, progress="", error_type=error_type, error_message=error_message)
+        )
+        connection.execute(update(sessions).where(sessions.c.id == session_id).values(status="idle", updated_at=now))
+        if status != "completed":
+            connection.execute(update(stores).where(stores.c.id == output_id).values(status="deleting"))
+        outputs.append(output_id)
+    return outputs
+
+
+class Dreams:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, dream: Dream, session: Session, output: Store) -> None:
+        with self._db.transaction(dream.user_id) as connection:
+            if other := connection.scalar(select(dreams.c.id).where(dreams.c.user_id == dream.user_id, _IS_ACTIVE)):
+                raise Conflict(f"Your dream {other} has not ended, and only one runs at a time. Wait, or cancel it.")
+            connection.execute(insert(dreams).values(to_row(dream, dreams)))
+            insert_session(connection, session)
+            insert_store(connection, output)
+
+    def _where(self, *tests: ColumnElement[bool]) -> list[Dream]:
+        return [Dream(*row) for row in self._db.rows(_DREAMS.where(*tests).order_by(dreams.c.id))]
+
+    def get(self, dream_id: str) -> Dream | None:
+        return next(iter(self._where(dreams.c.id == dream_id)), None)
+
+    def with_status(self, *statuses: DreamStatus) -> list[Dream]:
+        return self._where(dreams.c.status.in_(statuses))
+
+    def concerning(self, user_id: str, store_id: str) -> list[Dream]:
+        """The dreams on this store or on one dreamt from it, and the dream that made it."""
+        return self._where(dreams.c.user_id == user_id, mentions(dreams.c.lineage, store_id))
+
+    def page(
+        self, user_id: str, seek: Seek[str], period: Period, statuses: Sequence[str], include_archived: bool
+    ) -> list[Dream]:
+        query = _DREAMS.where(dreams.c.user_id == user_id)
+        if statuses:
+            query = query.where(dreams.c.status.in_(statuses))
+        if not include_archived:
+            query = query.where(dreams.c.archived_at.is_(None))
+        return [Dream(*row) for row in self._db.rows(paged(query, dreams, period, seek))]
+
+    def change(self, dream: Dream, *, if_status: DreamStatus | None = None, **values: Any) -> bool:
+        """Set fields, and say whether that happened."""
+        statement = update(dreams).where(dreams.c.id == dream.id).values(values)
+        with self._db.transaction(dream.user_id) as connection:
+            return bool(
+                connection.execute(statement.where(dreams.c.status == if_status) if if_status else statement).rowcount
+            )
+
+    def renew(self, dream_ids: Collection[str], lease_until: int) -> set[str]:
+        """Extend the leases, and say which of these dreams are still to run."""
+        running = (dreams.c.id.in_(dream_ids), dreams.c.status == "running")
+        with self._db.connect() as connection:
+            connection.execute(update(dreams).where(*running).values(lease_until=lease_until))
+            return set(connection.scalars(select(dreams.c.id).where(*running)))
+
+    def complete(self, dream: Dream, **values: Any) -> bool:
+        """Make the output a visible store, unless the dream has ended meanwhile."""
+        now = times.now()
+        with self._db.transaction(dream.user_id) as connection:
+            if not end_dreams(connection, dreams.c.id == dream.id, status="completed"):
+                return False
+            connection.execute(update(dreams).where(dreams.c.id == dream.id).values(values))
+            # The output inherits the time before which sessions are not read unasked.
+            redacted_at = connection.scalar(select(stores.c.redacted_at).where(stores.c.id == dream.store_id))
+            state = {"status": "archived", "archived_at": now} if dream.update_existing else {"status": "active"}
+            output = update(stores).where(stores.c.id == dream.output_id)
+            connection.execute(output.values(**state, redacted_at=redacted_at, updated_at=now))
+            return True
+
+    def fail(self, dream: Dream, error_type: str, message: str, *, if_expired: bool = False) -> None:
+        tests = [dreams.c.id == dream.id, *([dreams.c.lease_until < times.now()] if if_expired else [])]
+        with self._db.transaction(dream.user_id) as connection:
+            end_dreams(connection, *tests, status="failed", error=(error_type, message))
+
+    def cancel(self, dream: Dream) -> None:
+        """Does nothing to a dream that has begun to write into its input."""
+        with self._db.transaction(dream.user_id) as connection:
+            if not connection.scalar(select(dreams.c.applied).where(dreams.c.id == dream.id)):
+                end_dreams(connection, dreams.c.id == dream.id, status="canceled")
+
+    def give_up_store(self, store: Store) -> list[str]:
+        """Mark a store for deletion and fail the dream on it, if any. Returns the ids of all stores given up."""
+        error = ("input_deleted", "The input store was deleted while the dream ran.")
+        with self._db.transaction(store.user_id) as connection:
+            visible = (stores.c.id == store.id, stores.c.status.in_(VISIBLE))
+            connection.execute(update(stores).where(*visible).values(status="deleting"))
+            on_it = (dreams.c.user_id == store.user_id, dreams.c.store_id == store.id)
+            return [store.id, *end_dreams(connection, *on_it, status="failed", error=error)]

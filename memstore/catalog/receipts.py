@@ -1,0 +1,31 @@
+"""Idempotency records."""
+
+from sqlalchemy import delete, insert, update
+
+from memstore.catalog.database import Database, columns_of, to_row
+from memstore.catalog.tables import receipts
+from memstore.model import times
+from memstore.model.callers import Receipt
+
+LIFETIME = 24 * 3600 * 1000
+
+
+class Receipts:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def get(self, receipt_id: str) -> Receipt | None:
+        fresh = receipts.c.created_at > times.now() - LIFETIME
+        rows = self._db.rows(columns_of(Receipt, receipts).where(receipts.c.id == receipt_id, fresh))
+        return Receipt(*rows[0]) if rows else None
+
+    def put(self, receipt: Receipt) -> None:
+        """The caller holds the key's lock."""
+        row = to_row(receipt, receipts)
+        with self._db.connect() as connection:
+            if not connection.execute(update(receipts).where(receipts.c.id == receipt.id).values(row)).rowcount:
+                connection.execute(insert(receipts).values(row))
+
+    def remove_expired(self) -> None:
+        with self._db.connect() as connection:
+            connection.execute(delete(receipts).where(receipts.c.created_at <= times.now() - LIFETIME))

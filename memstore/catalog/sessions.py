@@ -1,0 +1,81 @@
+"""Session records and the stores attached to them."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import Connection, Select, delete, insert, select, update
+
+from memstore.catalog.database import Database, columns_of, paged, to_row
+from memstore.catalog.tables import resources, sessions, tokens
+from memstore.model import times
+from memstore.model.paging import Period, Seek
+from memstore.model.sessions import Resource, Session
+
+_SESSIONS = columns_of(Session, sessions)
+
+
+def insert_session(connection: Connection, session: Session) -> None:
+    connection.execute(insert(sessions).values(to_row(session, sessions)))
+    for position, resource in enumerate(session.resources):
+        connection.execute(
+            insert(resources).values(**to_row(resource, resources), session_id=session.id, position=position)
+        )
+
+
+class Sessions:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, session: Session) -> None:
+        with self._db.transaction(session.user_id) as connection:
+            insert_session(connection, session)
+
+    def get(self, session_id: str) -> Session | None:
+        return next(iter(self._load(_SESSIONS.where(sessions.c.id == session_id))), None)
+
+    def ids(self) -> set[str]:
+        return {row.id for row in self._db.rows(select(sessions.c.id))}
+
+    def page(
+        self,
+        user_id: str,
+        seek: Seek[str],
+        period: Period,
+        *,
+        store_id: str | None = None,
+        agent_id: str | None = None,
+        include_archived: bool = False,
+        newest_first: bool = True,
+    ) -> list[Session]:
+        """Dreaming sessions are in no list."""
+        query = _SESSIONS.where(sessions.c.user_id == user_id, sessions.c.dream_id.is_(None))
+        if store_id is not None:
+            query = query.where(
+                sessions.c.id.in_(select(resources.c.session_id).where(resources.c.store_id == store_id))
+            )
+        if agent_id is not None:
+            query = query.where(sessions.c.agent_id == agent_id)
+        if not include_archived:
+            query = query.where(sessions.c.archived_at.is_(None))
+        return self._load(paged(query, sessions, period, seek, newest_first))
+
+    def _load(self, query: Select[Any]) -> list[Session]:
+        rows = self._db.rows(query)
+        attached = defaultdict(list)
+        wanted = resources.c.session_id.in_([row.id for row in rows])
+        for row in self._db.rows(select(resources).where(wanted).order_by(resources.c.position)):
+            attached[row.session_id].append(Resource(row.store_id, row.access, row.instructions))
+        return [Session(**row._asdict(), resources=attached[row.id]) for row in rows]
+
+    def archive(self, session: Session) -> None:
+        now = times.now()
+        with self._db.transaction(session.user_id) as connection:
+            open_one = (sessions.c.id == session.id, sessions.c.archived_at.is_(None))
+            connection.execute(update(sessions).where(*open_one).values(archived_at=now, updated_at=now))
+            connection.execute(delete(tokens).where(tokens.c.session_id == session.id))
+
+    def remove(self, session: Session) -> None:
+        with self._db.transaction(session.user_id) as connection:
+            connection.execute(delete(tokens).where(tokens.c.session_id == session.id))
+            connection.execute(delete(resources).where(resources.c.session_id == session.id))
+            connection.execute(delete(sessions).where(sessions.c.id == session.id))

@@ -1,0 +1,112 @@
+"""Store records."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, or_, select, tuple_, update
+
+from memstore.catalog.database import Database, columns_of, mentions, paged, to_row
+from memstore.catalog.tables import counters, stores
+from memstore.model.paging import Period, Seek
+from memstore.model.stores import VISIBLE, Store, StoreStatus
+
+_STORES = columns_of(Store, stores)
+_BY_ID = _STORES.where(stores.c.id == bindparam("id"))
+_PUBLISH = (
+    update(stores)
+    .where(stores.c.id == bindparam("store_id"))
+    # A node that stalled after moving the ref must not take back what others have published since.
+    .where(tuple_(stores.c.generation, stores.c.sequence) <= tuple_(bindparam("g"), bindparam("s")))
+    .values(generation=bindparam("g"), sequence=bindparam("s"), head=bindparam("h"))
+)
+
+
+def insert_store(connection: Connection, store: Store) -> None:
+    connection.execute(insert(stores).values(**to_row(store, stores), folded_name=store.name.casefold()))
+
+
+def family_of(user_id: str, store_id: str) -> tuple[ColumnElement[bool], ...]:
+    related = or_(stores.c.id == store_id, mentions(stores.c.ancestors, store_id))
+    return stores.c.user_id == user_id, stores.c.status.in_(VISIBLE), related
+
+
+def count_purge(connection: Connection) -> None:
+    connection.execute(update(counters).where(counters.c.name == "purges").values(value=counters.c.value + 1))
+
+
+class Stores:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, store: Store) -> None:
+        with self._db.connect() as connection:
+            insert_store(connection, store)
+
+    def get(self, store_id: str) -> Store | None:
+        rows = self._db.rows(_BY_ID, id=store_id)
+        return Store(*rows[0]) if rows else None
+
+    def _where(self, *tests: ColumnElement[bool]) -> list[Store]:
+        return [Store(*row) for row in self._db.rows(_STORES.where(*tests).order_by(stores.c.id))]
+
+    def with_status(self, *statuses: StoreStatus) -> list[Store]:
+        return self._where(stores.c.status.in_(statuses))
+
+    def family(self, store: Store) -> list[Store]:
+        """The store and all dreamt from it. Parents come before their children."""
+        return self._where(*family_of(store.user_id, store.id))
+
+    def relatives(self, store: Store) -> list[Store]:
+        """The family of the store's first ancestor."""
+        return self._where(*family_of(store.user_id, (*store.ancestors, store.id)[0]))
+
+    def page(
+        self,
+        user_id: str,
+        seek: Seek[str],
+        period: Period,
+        *,
+        name: str = "",
+        include_archived: bool = False,
+        among: Collection[str] | None = None,
+    ) -> list[Store]:
+        query = _STORES.where(
+            stores.c.user_id == user_id,
+            stores.c.status.in_(VISIBLE if include_archived else ("active",)),
+            stores.c.folded_name.startswith(name.casefold(), autoescape=True),
+        )
+        if among is not None:
+            query = query.where(stores.c.id.in_(among))
+        return [Store(*row) for row in self._db.rows(paged(query, stores, period, seek))]
+
+    def change(self, store_id: str, **values: Any) -> None:
+        if "name" in values:
+            values["folded_name"] = values["name"].casefold()
+        with self._db.connect() as connection:
+            connection.execute(update(stores).where(stores.c.id == store_id).values(values))
+
+    def publish(self, store_id: str, generation: int, sequence: int, head: str | None) -> None:
+        with self._db.connect() as connection:
+            connection.execute(_PUBLISH, {"store_id": store_id, "g": generation, "s": sequence, "h": head})
+
+    def forget_heads(self) -> None:
+        """For a catalog that has moved: what was published belongs to the repositories as they were then."""
+        with self._db.connect() as connection:
+            connection.execute(update(stores).values(sequence=0, head=None))
+
+    def remove(self, store: Store) -> None:
+        with self._db.transaction(store.user_id) as connection:
+            connection.execute(delete(stores).where(stores.c.id == store.id))
+            count_purge(connection)
+
+    def purge_count(self) -> int:
+        return int(self._db.rows(select(counters.c.value).where(counters.c.name == "purges"))[0][0])
+
+    def generations(self, store_ids: Sequence[str]) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for start in range(0, len(store_ids), 500):
+            wanted = stores.c.id.in_(store_ids[start : start + 500])
+            found |= {
+                row.id: row.generation for row in self._db.rows(select(stores.c.id, stores.c.generation).where(wanted))
+            }
+        return found

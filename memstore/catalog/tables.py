@@ -1,0 +1,141 @@
+"""The schema as it is today. A change here needs a migration, and a test compares the two."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Index, Integer, MetaData, Table, Text, text
+
+schema = MetaData()
+_ACTIVE = text("status IN ('pending', 'running')")
+
+users = Table(
+    "users",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, ForeignKey("users.id"), nullable=False),
+    Column("secret_sha256", Text, nullable=False, unique=True),
+    Column("read_only", Boolean, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("revoked_at", BigInteger),
+    Column("parent_id", Text, index=True),
+    Column("session_id", Text, index=True),
+    Column("expires_at", BigInteger),
+)
+
+stores = Table(
+    "stores",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, ForeignKey("users.id"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("folded_name", Text, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("metadata", JSON, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("created_at", BigInteger, nullable=False),
+    Column("updated_at", BigInteger, nullable=False),
+    Column("archived_at", BigInteger),
+    Column("ancestors", JSON, nullable=False),
+    Column("redacted_at", BigInteger),
+    Column("erasing", Boolean, nullable=False),
+    Column("generation", Integer, nullable=False),
+    Column("sequence", BigInteger, nullable=False),
+    Column("head", Text),
+    Index("ix_stores_user_id", "user_id", "id"),
+)
+
+sessions = Table(
+    "sessions",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, ForeignKey("users.id"), nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("updated_at", BigInteger, nullable=False),
+    Column("agent_id", Text),
+    Column("agent_version", Integer),
+    Column("environment_id", Text),
+    Column("title", Text),
+    Column("metadata", JSON, nullable=False),
+    Column("archived_at", BigInteger),
+    Column("dream_id", Text),
+    Column("status", Text, nullable=False),
+    Index("ix_sessions_user_id", "user_id", "id"),
+)
+
+resources = Table(
+    "resources",
+    schema,
+    Column("session_id", Text, ForeignKey("sessions.id"), primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("store_id", Text, nullable=False, index=True),
+    Column("access", Text, nullable=False),
+    Column("instructions", Text),
+)
+
+dreams = Table(
+    "dreams",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, ForeignKey("users.id"), nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("store_id", Text, nullable=False),
+    Column("output_id", Text, nullable=False),
+    Column("session_id", Text, nullable=False),
+    Column("lineage", JSON, nullable=False),
+    Column("session_ids", JSON, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("instructions", Text, nullable=False),
+    Column("engine", Text, nullable=False),
+    Column("update_existing", Boolean, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("ended_at", BigInteger),
+    Column("archived_at", BigInteger),
+    Column("lease_until", BigInteger),
+    Column("progress", Text, nullable=False),
+    Column("usage", JSON, nullable=False),
+    Column("warnings", JSON, nullable=False),
+    Column("error_type", Text),
+    Column("error_message", Text),
+    Column("base_version_id", Text),
+    Column("tip_version_id", Text),
+    Column("files_touched", JSON, nullable=False),
+    Column("applied", JSON, nullable=False),
+    Column("redacted", Boolean, nullable=False),
+    Index("ix_dreams_user_id", "user_id", "id"),
+    Index("ix_dreams_single_flight", "user_id", unique=True, sqlite_where=_ACTIVE, postgresql_where=_ACTIVE),
+)
+
+intents = Table(
+    "intents",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, ForeignKey("users.id"), nullable=False),
+    Column("store_id", Text, nullable=False, index=True),
+    Column("version_ids", JSON, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+receipts = Table(
+    "receipts",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("request_hmac", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("ids", JSON, nullable=False),
+    Column("confirmed", Boolean, nullable=False),
+    Column("created_at", BigInteger, nullable=False, index=True),
+)
+
+# One row. `purges` grows whenever a store is erased from or deleted, which tells every node to look at its cache.
+counters = Table(
+    "counters",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
