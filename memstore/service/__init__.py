@@ -1,0 +1,1 @@
+"""What can be done, one module a resource: each authorises, then calls storage and the catalog."""

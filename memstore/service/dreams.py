@@ -1,0 +1,143 @@
+"""Asking for dreams, and ending them. memstore.dreams runs them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memstore.errors import Damaged, Invalid, NotFound
+from memstore.model import limits, times
+from memstore.model.callers import Caller
+from memstore.model.dreams import ACTIVE, TIERS, Dream, Tier
+from memstore.model.ids import is_id, new_id
+from memstore.model.paging import ALWAYS, Page, PageRequest, Period, paginate_by_id
+from memstore.model.sessions import Session
+from memstore.model.stores import Store
+from memstore.service import access, sessions, stores
+from memstore.service.backend import Backend
+
+INTERRUPTED = ("interrupted", "The server stopped while the dream ran. Start the dream again.")
+
+
+def create(
+    backend: Backend,
+    caller: Caller,
+    store_id: str,
+    session_ids: Sequence[str] | None = None,
+    model: str = "auto",
+    instructions: str = "",
+    update_existing: bool = False,
+) -> Dream:
+    access.require_active(access.managed(backend, caller, store_id))
+    for session_id in session_ids or ():
+        sessions.get(backend, caller, session_id)
+    store = stores.get(backend, caller, store_id)
+    if (store.total_size or 0) > limits.DREAM_STORE_BYTES:
+        raise Invalid(
+            f"The store holds {store.total_size:,} bytes, and a dream takes {limits.DREAM_STORE_BYTES:,}. Split it."
+        )
+    fail_abandoned(backend)
+    now = times.now()
+    output = Store(
+        id=new_id("memstore"),
+        user_id=caller.user_id,
+        name=store.name.removesuffix(" (dream)")[: limits.NAME_CHARS - 8] + " (dream)",
+        description=store.description,
+        metadata=store.metadata,
+        status="dreaming",
+        created_at=now,
+        updated_at=now,
+        ancestors=[*store.ancestors, store.id],
+    )
+    dream = Dream(
+        id=new_id("drm"),
+        user_id=caller.user_id,
+        status="pending",
+        store_id=store.id,
+        output_id=output.id,
+        session_id=new_id("sess"),
+        lineage=[*output.ancestors, output.id],
+        session_ids=session_ids,
+        model=model,
+        instructions=instructions,
+        engine="model" if backend.settings.model else "rules",
+        update_existing=update_existing,
+        created_at=now,
+    )
+    session = Session(dream.session_id, caller.user_id, now, now, "dreamer", dream_id=dream.id, status="running")
+    caller.announce(dream)
+    backend.catalog.dreams.add(dream, session, output)
+    backend.dream_waiting.set()
+    return dream
+
+
+def get(backend: Backend, caller: Caller, dream_id: str) -> Dream:
+    access.require_user(caller)
+    dream = backend.catalog.dreams.get(dream_id) if is_id(dream_id, "drm") else None
+    if dream is None or dream.user_id != caller.user_id:
+        raise NotFound(f"You have no dream {dream_id[:80]!r}. List dreams to find the id.")
+    return _explained(backend, dream)
+
+
+def _explained(backend: Backend, dream: Dream) -> Dream:
+    """A provider's own words may quote content, so they are kept in the report and added here."""
+    if dream.status != "failed" or dream.redacted:
+        return dream
+    try:
+        report = backend.reports.read(dream.id)
+    except Damaged:
+        return dream
+    if report is None or not report.error_detail:
+        return dream
+    return replace(dream, error_message=f"{dream.error_message} It said: {report.error_detail}")
+
+
+def list_(
+    backend: Backend,
+    caller: Caller,
+    paging: PageRequest,
+    period: Period = ALWAYS,
+    statuses: Sequence[str] = (),
+    include_archived: bool = False,
+) -> Page[Dream]:
+    access.require_user(caller)
+    page = paginate_by_id(
+        paging,
+        "dreams",
+        "drm",
+        lambda seek: backend.catalog.dreams.page(caller.user_id, seek, period, statuses, include_archived),
+    )
+    return replace(page, items=[_explained(backend, dream) for dream in page.items])
+
+
+def cancel(backend: Backend, caller: Caller, dream_id: str) -> Dream:
+    dream = get(backend, caller, dream_id)
+    access.require_writer(caller)
+    backend.catalog.dreams.cancel(dream)
+    dream = get(backend, caller, dream_id)
+    if dream.status != "canceled":
+        state = "is already writing its result" if dream.status in ACTIVE else f"has {dream.status}"
+        raise Invalid(f"The dream {dream_id} {state}, so it cannot be canceled.")
+    stores.purge(backend, dream.output_id, wait=False)
+    return dream
+
+
+def archive(backend: Backend, caller: Caller, dream_id: str) -> Dream:
+    dream = get(backend, caller, dream_id)
+    access.require_writer(caller)
+    if dream.status in ACTIVE:
+        raise Invalid(f"The dream {dream_id} is {dream.status}. Wait for it to end, or cancel it, and then archive it.")
+    if dream.archived_at is None:
+        backend.catalog.dreams.change(dream, archived_at=times.now())
+    return get(backend, caller, dream_id)
+
+
+def models(backend: Backend, caller: Caller) -> Page[Tier]:
+    access.require_user(caller)
+    model = backend.settings.model
+    return Page([Tier(tier, f"{tier.title()} ({model.names[tier] if model else 'rules'})", True) for tier in TIERS])
+
+
+def fail_abandoned(backend: Backend) -> None:
+    """End the dreams whose worker has stopped renewing its lease."""
+    for dream in backend.catalog.dreams.with_status("running"):
+        if (dream.lease_until or 0) < times.now():
+            backend.catalog.dreams.fail(dream, *INTERRUPTED, if_expired=True)

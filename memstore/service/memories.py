@@ -1,0 +1,149 @@
+"""Memories."""
+
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from memstore.errors import MemstoreError, StaleHash
+from memstore.model.callers import Caller
+from memstore.model.paging import Page, PageRequest, paginate
+from memstore.model.stores import Batch, Edit, Folder, Hit, Store, Version
+from memstore.service import access
+from memstore.service.backend import Backend
+from memstore.storage.draft import Draft
+from memstore.storage.snapshot import Snapshot
+
+T = TypeVar("T")
+
+
+def write(
+    backend: Backend, caller: Caller, store_id: str, plan: Callable[[Draft], T], *, archived_too: bool = False
+) -> T:
+    """Commit a plan on a caller's behalf."""
+    access.writable(backend, caller, store_id)
+
+    def checked(store: Store, draft: Draft) -> T:
+        if not archived_too:
+            access.require_active(store)
+        result = plan(draft)
+        caller.announce(result)
+        return result
+
+    return backend.write(store_id, caller.author, checked)
+
+
+def create(
+    backend: Backend, caller: Caller, store_id: str, path: str, content: str, metadata: Mapping[str, str] | None = None
+) -> Version:
+    return write(backend, caller, store_id, lambda draft: draft.create(path, content, metadata))
+
+
+def update(
+    backend: Backend,
+    caller: Caller,
+    store_id: str,
+    memory_id: str,
+    *,
+    content: str | None = None,
+    path: str | None = None,
+    metadata: Mapping[str, str] | None = None,
+    content_sha256: str | None = None,
+    skip_unchanged: bool = False,
+) -> Version:
+    def plan(draft: Draft) -> Version:
+        memory = expect(draft.memory(memory_id), content_sha256)
+        if skip_unchanged and path in (None, memory.path) and content in (None, draft.text(memory)):
+            return _filled(draft, memory)
+        return draft.update(memory, content=content, path=path, metadata=metadata)
+
+    return write(backend, caller, store_id, plan)
+
+
+def delete(
+    backend: Backend,
+    caller: Caller,
+    store_id: str,
+    memory_id: str,
+    content_sha256: str | None = None,
+    archived_too: bool = False,
+) -> Version:
+    edit = Edit("delete", memory_id, content_sha256=content_sha256)
+    return write(backend, caller, store_id, partial(_stage, edit), archived_too=archived_too)
+
+
+def batch(backend: Backend, caller: Caller, store_id: str, operations: Sequence[Edit]) -> Batch:
+    def plan(draft: Draft) -> Batch:
+        versions = []
+        for number, edit in enumerate(operations):
+            try:
+                versions.append(_stage(edit, draft))
+            except MemstoreError as error:
+                place = f"operations[{number}]"
+                error.message = f"Nothing was written, because of {place}: {error.message}"
+                error.param = f"{place}.{error.param}" if error.param else place
+                raise
+        return Batch(versions)
+
+    return write(backend, caller, store_id, plan)
+
+
+def _stage(edit: Edit, draft: Draft) -> Version:
+    if edit.type == "create":
+        return draft.create(edit.path or "", edit.content or "", edit.metadata)
+    memory = expect(draft.memory(edit.memory_id), edit.content_sha256)
+    if edit.type == "delete":
+        return draft.delete(memory)
+    return draft.update(memory, content=edit.content, path=edit.path, metadata=edit.metadata)
+
+
+def expect(memory: Version, content_sha256: str | None) -> Version:
+    if content_sha256 is not None and content_sha256.lower() != memory.sha256:
+        raise StaleHash(
+            f"The memory {memory.memory_id} has changed: it is at version {memory.number}, whose hash is not the "
+            "content_sha256 sent. Get it again, redo your change on that text, and send its hash.",
+            "content_sha256",
+        )
+    return memory
+
+
+def _filled(snapshot: Snapshot, memory: Version) -> Version:
+    return replace(memory, content=snapshot.text(memory))
+
+
+def get(backend: Backend, caller: Caller, store_id: str, memory_id: str) -> Version:
+    store = access.readable(backend, caller, store_id)
+    return backend.read(store, lambda snapshot: _filled(snapshot, snapshot.memory(memory_id)))
+
+
+def list_(
+    backend: Backend,
+    caller: Caller,
+    store_id: str,
+    paging: PageRequest,
+    path_prefix: str = "",
+    depth: int = 0,
+    full: bool = False,
+) -> Page[Version | Folder]:
+    prefix = unicodedata.normalize("NFC", path_prefix)
+
+    def read(snapshot: Snapshot) -> Page[Version | Folder]:
+        page: Page[Version | Folder] = paginate(
+            paging,
+            "memories",
+            str,
+            fetch=partial(snapshot.children if depth else snapshot.memories, prefix),
+            key_of=lambda item: item.path,
+            locate=lambda memory_id: memory.path if (memory := snapshot.latest(memory_id)) else None,
+        )
+        if not full:
+            return page
+        return replace(page, items=[_filled(snapshot, i) if isinstance(i, Version) else i for i in page.items])
+
+    return backend.read(access.readable(backend, caller, store_id), read)
+
+
+def search(backend: Backend, caller: Caller, store_id: str, q: str, limit: int, path_prefix: str = "") -> list[Hit]:
+    prefix = unicodedata.normalize("NFC", path_prefix)
+    return backend.read(access.readable(backend, caller, store_id), lambda snapshot: snapshot.search(q, prefix, limit))

@@ -1,0 +1,166 @@
+"""Sessions: which stores an agent was given, and what was said."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+from memstore.errors import Invalid, NotFound, WrongState
+from memstore.model import times
+from memstore.model.callers import Caller
+from memstore.model.ids import is_id, new_id
+from memstore.model.paging import ALWAYS, Page, PageRequest, Period, Seek, paginate, paginate_by_id
+from memstore.model.sessions import Event, NewEvent, Recorded, Resource, Session
+from memstore.model.stores import Deleted
+from memstore.model.text import check_metadata
+from memstore.service import access
+from memstore.service.backend import Backend
+
+
+def create(
+    backend: Backend,
+    caller: Caller,
+    *,
+    resources: Sequence[Resource] = (),
+    agent: tuple[str | None, int | None] = (None, None),
+    environment_id: str | None = None,
+    title: str | None = None,
+    metadata: Mapping[str, str] | None = None,
+    initial_events: Sequence[NewEvent] = (),
+) -> Session:
+    access.require_manager(caller)
+    check_metadata(metadata or {})
+    if len({resource.store_id for resource in resources}) < len(resources):
+        raise Invalid("resources names one store twice. List each once.", "resources")
+    for resource in resources:
+        access.require_active(access.readable(backend, caller, resource.store_id))
+    now = times.now()
+    session = Session(
+        new_id("sess"), caller.user_id, now, now, *agent, environment_id, title, metadata or {}, resources
+    )
+    caller.announce(session)
+    backend.catalog.sessions.add(session)
+    if initial_events:
+        append(backend, session.id, stamp(initial_events))
+    return session
+
+
+def get(backend: Backend, caller: Caller, session_id: str) -> Session:
+    session = backend.catalog.sessions.get(session_id) if is_id(session_id, "sess") else None
+    if session is None or session.user_id != caller.user_id or caller.session_id not in (None, session_id):
+        raise NotFound(f"You have no session {session_id[:80]!r}. List sessions to find the id.")
+    return session
+
+
+def list_(
+    backend: Backend,
+    caller: Caller,
+    paging: PageRequest,
+    period: Period = ALWAYS,
+    memory_store_id: str | None = None,
+    agent_id: str | None = None,
+    statuses: Sequence[str] = ("idle",),
+    include_archived: bool = False,
+    order: str = "desc",
+) -> Page[Session]:
+    access.require_user(caller)
+    if "idle" not in statuses:  # memstore runs no agents
+        return Page([])
+    return paginate_by_id(
+        paging,
+        "sessions",
+        "sess",
+        lambda seek: backend.catalog.sessions.page(
+            caller.user_id,
+            seek,
+            period,
+            store_id=memory_store_id,
+            agent_id=agent_id,
+            include_archived=include_archived,
+            newest_first=order == "desc",
+        ),
+    )
+
+
+def resources(backend: Backend, caller: Caller, session_id: str) -> Page[Resource]:
+    return Page(get(backend, caller, session_id).resources)
+
+
+def archive(backend: Backend, caller: Caller, session_id: str) -> Session:
+    session = get(backend, caller, session_id)
+    access.require_manager(caller)
+    backend.catalog.sessions.archive(session)
+    return get(backend, caller, session_id)
+
+
+def delete(backend: Backend, caller: Caller, session_id: str) -> Deleted:
+    session = get(backend, caller, session_id)
+    access.require_manager(caller)
+    # The transcript goes first: a crash then leaves an empty session to delete again, never text without an owner.
+    with backend.file_lock(session_id):
+        backend.transcripts.remove(session_id)
+        backend.catalog.sessions.remove(session)
+    return Deleted(session_id, "session_deleted")
+
+
+def require_open(session: Session) -> None:
+    if session.archived_at is not None:
+        raise WrongState(f"The session {session.id} is archived. Create a new one.")
+    if session.dream_id is not None:
+        raise WrongState(f"The session {session.id} belongs to the dream {session.dream_id}. Create your own.")
+
+
+def send(backend: Backend, caller: Caller, session_id: str, events: Sequence[NewEvent]) -> Recorded:
+    session = get(backend, caller, session_id)
+    access.require_writer(caller)
+    require_open(session)
+    recorded = Recorded(session_id, stamp(events))
+    caller.announce(recorded)
+    if not append(backend, session_id, recorded.events):
+        raise NotFound(f"The session {session_id} was deleted just now.")
+    return recorded
+
+
+def stamp(events: Sequence[NewEvent]) -> list[Event]:
+    now = times.now()
+    return [Event(new_id("evt"), e.type, now if e.processed_at is None else e.processed_at, e.body) for e in events]
+
+
+def append(backend: Backend, session_id: str, events: Sequence[Event]) -> bool:
+    """False if the session is gone, so that its transcript does not come back."""
+    with backend.file_lock(session_id):
+        if backend.catalog.sessions.get(session_id) is None:
+            return False
+        backend.transcripts.append(session_id, events)
+        return True
+
+
+def events(
+    backend: Backend,
+    caller: Caller,
+    session_id: str,
+    paging: PageRequest,
+    period: Period = ALWAYS,
+    types: Sequence[str] = (),
+    order: str = "asc",
+) -> Page[Event]:
+    get(backend, caller, session_id)
+    read = backend.transcripts.read
+
+    def fetch(seek: Seek[int]) -> list[tuple[int, Event]]:
+        if seek.key is not None and not backend.transcripts.starts_event(session_id, seek.key):
+            raise Invalid("page is not a cursor of this session's events; pass next_page unchanged.", "page")
+        wanted = (
+            (offset, event)
+            for offset, event in read(session_id, seek.key, seek.backwards != (order == "desc"))
+            if (not types or event.type in types) and period.first <= event.processed_at <= period.last
+        )
+        return list(itertools.islice(wanted, seek.count))
+
+    page = paginate(
+        paging,
+        "events",
+        int,
+        fetch=fetch,
+        key_of=lambda item: item[0],
+        locate=lambda event_id: next((offset for offset, event in read(session_id) if event.id == event_id), None),
+    )
+    return Page([event for _, event in page.items], page.next_page)
