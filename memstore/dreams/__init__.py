@@ -1,0 +1,1 @@
+"""Running dreams, and reviewing and applying what they did."""

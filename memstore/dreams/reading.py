@@ -1,0 +1,64 @@
+"""The sessions that a dream may read, and the two tools that read them."""
+
+import json
+from collections.abc import Iterator
+
+from memstore.dreams import pages
+from memstore.dreams.calls import RESULT_BYTES, Call
+from memstore.dreams.guards import without_secrets
+from memstore.errors import Invalid
+from memstore.model import limits, times
+from memstore.model.dreams import Dream
+from memstore.model.paging import ALWAYS, Period, Seek
+from memstore.model.sessions import Event, Session
+from memstore.model.stores import Store
+from memstore.service.backend import Backend
+
+_SPEAKERS = {"user.message": "user", "agent.message": "assistant", "system.message": "system"}
+_ASIDE_CHARS = 500
+
+
+class SessionTools:
+    def __init__(self, backend: Backend, dream: Dream, store: Store) -> None:
+        self._transcripts = backend.transcripts
+        catalog = backend.catalog.sessions
+        named = filter(None, map(catalog.get, dream.session_ids or ()))
+        # A session from before a redaction may still hold the text, so it is read only if it is named.
+        period = ALWAYS if store.redacted_at is None else Period(first=store.redacted_at + 1)
+        seek = Seek[str](None, False, limits.DREAM_SESSIONS)
+        recent = catalog.page(dream.user_id, seek, period, store_id=store.id, include_archived=True)
+        by_id = {session.id: session for session in (*named, *recent)}
+        self.sessions: list[Session] = list(by_id.values())[: limits.DREAM_SESSIONS]
+        self.by_user: dict[str, bool] = {}
+        """For each event read so far, whether it is the user's own words."""
+
+    def events(self, session_id: str) -> Iterator[Event]:
+        if not any(session.id == session_id for session in self.sessions):
+            raise Invalid("That is not one of this dream's sessions. Call session_list for their ids.")
+        for _, event in self._transcripts.read(session_id):
+            self.by_user[event.id] = event.type == "user.message"
+            yield event
+
+    def lines(self, session_id: str, *, brief: bool = False) -> Iterator[str]:
+        """The transcript for a model. `brief` keeps the user's words whole and little else."""
+        for event in self.events(session_id):
+            if brief and event.type not in _SPEAKERS:
+                continue
+            speaker = _SPEAKERS.get(event.type, event.type.partition(".")[2].replace("_", " "))
+            text = without_secrets(event.text or json.dumps(event.body.get("name", ""), ensure_ascii=False))
+            if event.type != "user.message" and (brief or event.type not in _SPEAKERS):
+                text = pages.clip(text, _ASIDE_CHARS)
+            # Indented, so that nothing inside a message can pass for the heading of another.
+            for piece in pages.pieces(text.replace("\n", "\n  "), RESULT_BYTES - 200):
+                yield f"[{event.id} | {times.format_time(event.processed_at)[:16]}Z | {speaker}]\n  {piece}\n"
+
+    def session_list(self, call: Call) -> str:
+        lines = (
+            f"{s.id}  created {times.format_time(s.created_at)[:10]}  {without_secrets(s.title or '')!r}\n"
+            for s in self.sessions
+        )
+        return pages.page_of(lines, call.number("page", 1, least=1), "There are no sessions to read.")
+
+    def session_read(self, call: Call) -> str:
+        lines = self.lines(call.text("session_id"))
+        return pages.page_of(lines, call.number("page", 1, least=1), "The session is empty.")

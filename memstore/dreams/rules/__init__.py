@@ -1,0 +1,1 @@
+"""The engine that needs no model. It acts only where it can be sure, and reports the rest."""

@@ -1,0 +1,63 @@
+"""The rules in their order."""
+
+from collections.abc import Iterable
+
+from memstore.dreams.rules import duplicates, index, likeness, links, pruning, remembering
+from memstore.dreams.rules.plan import REMEMBERED, Plan
+from memstore.dreams.toolbox import Toolbox
+from memstore.model import times
+from memstore.model.dreams import Finding
+from memstore.model.stores import Version
+
+_MOST_ROUNDS = 10
+_CALLS_PER_WRITE = 1000
+
+
+def make_plan(
+    memories: Iterable[Version], statements: Iterable[remembering.Statement], past: Iterable[str], now: int
+) -> Plan:
+    """Go round until nothing changes, since one repair can make room for another and a second dream must find none."""
+    plan = Plan(memories)
+    pruning.prune(plan, now)
+    plan.findings.clear()
+    remembering.remember(plan, statements, past)
+    lasting = list(plan.findings)
+    for _ in range(_MOST_ROUNDS):
+        count, plan.findings = len(plan.calls), list(lasting)
+        pruning.prune(plan, now)
+        duplicates.merge_blocks(plan)
+        duplicates.merge_files(plan)
+        index.add_missing_entries(plan)  # before any are dropped, while the file can still be seen to be an index
+        index.drop_dead_entries(plan)
+        links.repair(plan)
+        if len(plan.calls) == count:
+            break
+    links.report_dead(plan)
+    likeness.report_alike(plan)
+    return plan
+
+
+def study(tools: Toolbox) -> Plan:
+    statements = []
+    for number, session in enumerate(tools.reader.sessions):
+        if number % 10 == 0:
+            tools.progress(f"Reading session {number + 1} of {len(tools.reader.sessions)}")
+        statements += remembering.statements_in(session.id, tools.reader.events(session.id))
+    tools.progress("Applying the rules")
+    return make_plan(tools.memories(), statements, tools.past_texts(REMEMBERED) if statements else (), times.now())
+
+
+def run(tools: Toolbox) -> None:
+    dream, outcome = tools.dream, tools.outcome
+    if dream.instructions:
+        outcome.warnings.append("No model is set, so the rules ran and the instructions were not followed.")
+    if dream.model != "auto":
+        outcome.warnings.append(f"No model is set, so the rules ran in place of the {dream.model} model.")
+    plan = study(tools)
+    outcome.findings += plan.findings
+    for start in range(0, len(plan.calls), _CALLS_PER_WRITE):
+        tools.progress(f"Making change {start + 1} of {len(plan.calls)}")
+        calls = plan.calls[start : start + _CALLS_PER_WRITE]
+        for call, result in zip(calls, tools.run(calls), strict=True):
+            if result.refused:
+                outcome.findings.append(Finding("refused", [call.text("path")], f"{call.text('reason')} {result.text}"))

@@ -1,0 +1,167 @@
+"""A note as the rules see it: front matter, blocks under their headings, and links outside code."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import yaml
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from memstore.model.diffs import split_lines
+
+_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
+_FRONT_MATTER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL)
+_FIELD = re.compile(r"^(?:name|title|description|expires|superseded_by)[ \t]*:.*(?:\n[ \t].*)*", re.MULTILINE)
+_LABEL = re.compile(r".*[:：?？]\W{0,2}|(\*\*|__).*\1", re.DOTALL)
+_LINK = re.compile(
+    r"(?P<code>`{1,3})[^`\n]*(?P=code)|~~[^~\n]*~~"
+    r"|\[\[(?P<wiki>[^\[\]|#\n]{1,300})[^\[\]\n]{0,300}\]\]"
+    r"|\]\((?:<(?P<angled>[^<>#\n]{1,1100})[^<>\n]{0,300}>|(?P<plain>[^()<>#\"\n]{1,3000}?)(?:#[^()\s]{0,300})?)"
+    r"(?: \"[^\"\n]{0,300}\")?\)"
+    r"|^ {0,3}\[[^\[\]^\n]{1,300}\]: +(?P<defined>[^\s#<>]+)"
+)
+_CODE = ("fence", "code_block", "html_block")
+_LISTS = ("bullet_list_open", "ordered_list_open")
+
+
+def squeeze(text: str) -> str:
+    return " ".join(text.split())
+
+
+@dataclass(frozen=True)
+class Block:
+    """A top-level list item, or a paragraph with the code, list or table that belongs to it."""
+
+    start: int
+    end: int
+    text: str
+    context: tuple[str, ...]
+    """The headings above it, and whatever else says what it is about."""
+    shape: tuple[object, ...]
+    """What whitespace means in it: its nesting and its code."""
+    kind: str
+
+
+@dataclass(frozen=True)
+class Link:
+    line: int
+    start: int
+    end: int
+    target: str
+    is_wiki: bool
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.lines = split_lines(text)
+        match = _FRONT_MATTER.match(text)
+        self._front = match[0] if match else ""
+        self._first = len(split_lines(self._front))
+
+    @cached_property
+    def fields(self) -> dict[str, str]:
+        """The front matter that matters. Each field is read alone, since one with a stray colon is common."""
+        fields = {}
+        for entry in _FIELD.findall(self._front):
+            key, _, raw = entry.partition(":")
+            try:
+                value = yaml.load(raw[:2000], yaml.BaseLoader)
+            except (yaml.YAMLError, RecursionError):
+                value = None
+            fields[key.strip()] = squeeze(value if isinstance(value, str) else raw)
+        return fields
+
+    @cached_property
+    def _tokens(self) -> list[Token]:
+        body = self.text[len(self._front) :].removeprefix("\ufeff")
+        # Blank lines stand in for the front matter, and the parser would count a lone carriage return as a line.
+        return _PARSER.parse("\n" * self._first + re.sub(r"\r(?!\n)", " ", body))
+
+    @cached_property
+    def fingerprint(self) -> tuple[object, ...]:
+        """Equal for two notes that differ only in whitespace that means nothing."""
+        front = tuple(line.rstrip() for line in self._front.lstrip("\ufeff").split("\n") if line.strip())
+        return front, squeeze(self.text.removeprefix("\ufeff")), _shape(self._tokens)
+
+    @cached_property
+    def title(self) -> str | None:
+        heading = (after.content for token, after in itertools.pairwise(self._tokens) if token.type == "heading_open")
+        return self.fields.get("title") or self.fields.get("name") or next(heading, None)
+
+    @cached_property
+    def links(self) -> list[Link]:
+        code = {line for token in self._tokens if token.type in _CODE and token.map for line in range(*token.map)}
+        return [
+            Link(number, *match.span(match.lastgroup), match[match.lastgroup], match.lastgroup == "wiki")
+            for number, line in enumerate(self.lines)
+            if number >= self._first and number not in code and "]" in line
+            for match in _LINK.finditer(line)
+            if match.lastgroup and match.lastgroup != "code"
+        ]
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        blocks = []
+        headings: list[tuple[str, str]] = []
+        label = ""
+        nodes = list(_nodes(self._tokens, 0))
+        for place, node in enumerate(nodes):
+            kind = node[0].type
+            if kind == "heading_open":
+                headings = [*(h for h in headings if h[0] < node[0].tag), (node[0].tag, squeeze(node[1].content))]
+                label = ""
+            elif kind == "hr":
+                label = f"after line {node[0].map}"
+            context = (*(text for _, text in headings), label)
+            if kind == "paragraph_open":
+                last = place
+                while last + 1 < len(nodes) and nodes[last + 1][0].type not in ("paragraph_open", "heading_open", "hr"):
+                    last += 1
+                blocks.append(self._block(nodes[place : last + 1], context, "paragraph"))
+                if _LABEL.fullmatch(node[1].content):
+                    label = squeeze(node[1].content)
+            elif kind in _LISTS:
+                lead_in = (
+                    self._block(nodes[place - 1 : place], (), "").text if place and _leads(nodes[place - 1]) else ""
+                )
+                name = "item" if kind == "bullet_list_open" else "step"
+                blocks += [self._block([item], (*context, lead_in), name) for item in _nodes(node[1:-1], 1)]
+        return blocks
+
+    def _block(self, nodes: Sequence[Sequence[Token]], context: tuple[str, ...], kind: str) -> Block:
+        start, end = (nodes[0][0].map or [0])[0], (nodes[-1][0].map or [0])[-1]
+        while end > start + 1 and not self.lines[end - 1].strip():
+            end -= 1
+        text = squeeze("".join(self.lines[start:end]).removeprefix("\ufeff"))
+        return Block(start, end, text, context, _shape([token for node in nodes for token in node]), kind)
+
+    def without(self, blocks: Sequence[Block]) -> str:
+        """The text less these blocks, and less the blank lines that set them off."""
+        gone = {line for block in blocks for line in range(block.start, block.end)}
+        for block in blocks:
+            if block.end >= len(self.lines) or not self.lines[block.end].strip():
+                line = block.start - 1
+                while line >= 0 and not self.lines[line].strip():
+                    gone.add(line)
+                    line -= 1
+        return "".join(line for number, line in enumerate(self.lines) if number not in gone)
+
+
+def _leads(node: Sequence[Token]) -> bool:
+    return node[0].type not in ("heading_open", *_LISTS)
+
+
+def _nodes(tokens: Sequence[Token], level: int) -> Iterator[Sequence[Token]]:
+    start = 0
+    for place, token in enumerate(tokens):
+        if token.level == level and token.nesting <= 0:
+            yield tokens[start : place + 1]
+            start = place + 1
+
+
+def _shape(tokens: Sequence[Token]) -> tuple[object, ...]:
+    return tuple((token.type, token.content.rstrip() if token.type in _CODE else "") for token in tokens)

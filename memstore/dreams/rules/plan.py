@@ -1,0 +1,97 @@
+"""The rules' working copy of a store, and the tool calls that lead to it."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from memstore.dreams.calls import Call
+from memstore.dreams.guards import without_secrets
+from memstore.dreams.rules.markdown import Document
+from memstore.model import limits
+from memstore.model.dreams import Finding
+from memstore.model.stores import Version
+
+REMEMBERED = "remembered"
+_DATED = re.compile(
+    r"(?:19|20)\d\d[-_./年]?(?:0?[1-9]|1[0-2])[-_./月](?:[0-3]?\d)|(?:19|20)\d\d[01]\d[0-3]\d|\d{4}-[01]\d\b"
+)
+_RECORD = re.compile(r"(?:^|[\W_])(?:latest|logs?|journal|changelog)(?:$|[\W_])", re.IGNORECASE)
+_QUOTES = re.compile(rf"{REMEMBERED}(?:-\d+)?\.md")
+
+
+@dataclass(frozen=True)
+class Note:
+    """A Markdown memory. The rules change no other kind."""
+
+    id: str
+    path: str
+    metadata: Mapping[str, str]
+    document: Document
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    @property
+    def file_name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def is_record(self) -> bool:
+        """A log, a dated file or its `latest` copy. There, the same words twice are two events."""
+        return bool(_DATED.search(self.path) or _RECORD.search(self.path))
+
+    @property
+    def is_quotes(self) -> bool:
+        """Holds the user's words as they were said."""
+        return bool(_QUOTES.fullmatch(self.path))
+
+    def field(self, name: str) -> str | None:
+        return self.document.fields.get(name) or self.metadata.get(name)
+
+
+class Plan:
+    def __init__(self, memories: Iterable[Version]) -> None:
+        self.notes: dict[str, Note] = {}
+        self.others: dict[str, str] = {}
+        for memory in memories:
+            if memory.path.lower().endswith((".md", ".markdown")):
+                self.notes[memory.path] = Note(
+                    memory.memory_id, memory.path, memory.metadata, Document(memory.content or "")
+                )
+            else:
+                self.others[memory.path] = memory.content or ""
+        self.removed: dict[str, tuple[Note, str | None]] = {}
+        """Each deleted note, with the path that stands in for it."""
+        self.calls: list[Call] = []
+        self.findings: list[Finding] = []
+
+    def _call(self, command: str, path: str, reason: str, sources: Sequence[str], **more: str) -> None:
+        self.calls.append(
+            Call("memory", {"command": command, "path": path, "reason": reason, "sources": [*sources], **more})
+        )
+
+    def write(self, path: str, text: str, reason: str, sources: Sequence[str] = ()) -> None:
+        note = self.notes.get(path)
+        if len(text.encode()) > limits.CONTENT_BYTES:
+            self.report("too_large", [path], f"Left undone, since the file would be too large: {reason}")
+        elif note is None:
+            self.notes[path] = Note("", path, {}, Document(text))
+            self._call("create", path, reason, sources, file_text=text)
+        elif text != note.document.text:
+            self.notes[path] = replace(note, document=Document(text))
+            self._call("str_replace", path, reason, sources, old_str=note.document.text, new_str=text)
+
+    def delete(self, note: Note, reason: str, kept: str | None = None) -> None:
+        self.removed[note.path] = (self.notes.pop(note.path), kept)
+        self._call("delete", note.path, reason, [kept] if kept else [])
+
+    def successor(self, path: str) -> str | None:
+        """The note that now stands in for a deleted one."""
+        current: str | None = path
+        while current in self.removed and current not in self.notes:
+            current = self.removed[current][1]
+        return current
+
+    def report(self, type: str, paths: Sequence[str], message: str) -> None:
+        self.findings.append(Finding(type, paths, without_secrets(message)))

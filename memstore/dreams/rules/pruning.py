@@ -1,0 +1,59 @@
+"""Deleting notes that are empty, or that say of themselves that they are over."""
+
+import contextlib
+import posixpath
+import re
+
+from memstore.dreams.rules.links import Directory
+from memstore.dreams.rules.plan import Note, Plan
+from memstore.model import times
+
+_DAY = 24 * 3600 * 1000
+_NOTHING = ("", "null", "~", "none", "never", "false", "no")
+
+
+def prune(plan: Plan, now: int) -> None:
+    for note in list(plan.notes.values()):
+        expires = _said(note, "expires")
+        end = _end_of(expires) if expires else None
+        if end is not None and end <= now:
+            plan.delete(note, f"It says that it expired on {expires}.")
+        elif expires and end is None:
+            plan.report("unclear_expiry", [note.path], f"`expires: {expires[:80]}` is not a date like 2026-05-18.")
+        elif not note.document.text.replace("\ufeff", "").strip() and not note.metadata:
+            plan.delete(note, "It is empty.")
+    directory = Directory(plan)
+    successors = {
+        note.path: _successor(plan, directory, note) for note in plan.notes.values() if _said(note, "superseded_by")
+    }
+    for path, note in [(path, plan.notes[path]) for path in successors]:
+        seen, last = {path}, successors[path]
+        while last in successors and last not in seen:
+            seen.add(last)
+            last = successors[last]
+        if last is None or last in seen:
+            message = f"`superseded_by: {_said(note, 'superseded_by')[:200]}` does not lead to one current note."
+            plan.report("unclear_successor", [path], message)
+        else:
+            plan.delete(note, f"It says that it is superseded by {successors[path]}.", kept=last)
+
+
+def _said(note: Note, name: str) -> str:
+    value = (note.field(name) or "").strip()
+    return "" if value.lower() in _NOTHING else value
+
+
+def _end_of(text: str) -> int | None:
+    """A note that expires on a day is good for all of that day."""
+    with contextlib.suppress(ValueError):
+        return times.parse_time(text) + _DAY * (len(text) <= 10)
+    return None
+
+
+def _successor(plan: Plan, directory: Directory, note: Note) -> str | None:
+    name = re.sub(r"^\[\[|\]\]$", "", _said(note, "superseded_by"))
+    for path in (posixpath.normpath(posixpath.join(note.folder, name)), name):
+        if path != note.path and (path in plan.notes or plan.others.get(path, "").strip()):
+            return path
+    found = directory.named(name) & plan.notes.keys() - {note.path}
+    return min(found) if len(found) == 1 else None
