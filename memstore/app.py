@@ -1,0 +1,47 @@
+"""Putting a server together."""
+
+import atexit
+import os
+from contextlib import ExitStack
+
+from flask import Flask
+
+from memstore import logs, web
+from memstore.background import Background
+from memstore.service.backend import Backend
+from memstore.settings import Settings
+from memstore.storage.locks import FileLocks
+from memstore.web.metrics import Metrics
+
+
+class Server:
+    """The Flask application with all that runs behind it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.backend = backend = Backend(settings)
+        self._metrics = Metrics(backend)
+        self._background = Background(backend)
+        self._serving = ExitStack()
+        self.app = web.build(backend, self._metrics)
+
+    def start(self) -> None:
+        # `memstore migrate` looks for this lock, to be sure that nobody is writing.
+        self._serving.enter_context(FileLocks(self.backend.layout.locks).hold("serving", shared=True))
+        self._background.start()
+
+    def stop(self, patience: float | None = None) -> None:
+        self._background.stop(patience)
+        self._metrics.close()
+        self.backend.close()
+        self._serving.close()
+
+
+def create_app(settings: Settings | None = None) -> Flask:
+    """The WSGI application, set up from the environment, with its background work running."""
+    logs.to_stderr()
+    server = Server(settings or Settings.load())
+    server.start()
+    atexit.register(server.stop, 2.0)
+    # With `gunicorn --preload` this is the master. Threads, locks and connections must not cross its forks.
+    os.register_at_fork(before=server.stop, after_in_child=server.start)
+    return server.app

@@ -1,0 +1,44 @@
+"""HTTP: parse a request, call a service, serialise the result."""
+
+from functools import cache
+
+from flask import Flask, Response
+
+from memstore.model import limits
+from memstore.service.backend import Backend
+from memstore.web import anthropic, console, endpoints, git_http, incoming, openapi, outgoing, qoder
+from memstore.web.metrics import Metrics
+from memstore.web.observer import Observer
+
+DIALECTS = (qoder.DIALECT, anthropic.DIALECT)
+
+
+def build(backend: Backend, metrics: Metrics) -> Flask:
+    app = Flask("memstore", static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = limits.BODY_BYTES + 1  # one more, to tell a cut-off body from one that fits
+    app.config["MAX_FORM_MEMORY_SIZE"] = limits.BODY_BYTES
+    # No client follows a redirect.
+    app.url_map.merge_slashes = app.url_map.strict_slashes = False
+
+    for dialect in DIALECTS:
+        endpoints.register(app, backend, dialect)
+    git_http.register(app, backend)
+    console.register(app, backend)
+    document = cache(lambda: openapi.document(DIALECTS))
+
+    @app.get("/openapi.json")
+    def describe() -> Response:
+        return outgoing.json_reply(document())
+
+    @app.get("/healthz")
+    def health() -> Response:
+        backend.catalog.stores.purge_count()  # a node that cannot reach the catalog can serve nothing
+        return outgoing.json_reply({"status": "ok"})
+
+    @app.get("/metrics")
+    def measurements() -> Response:
+        return metrics.reply(incoming.caller(backend))
+
+    app.register_error_handler(Exception, outgoing.error_reply)
+    app.wsgi_app = Observer(app.wsgi_app, metrics)  # type: ignore[method-assign]
+    return app

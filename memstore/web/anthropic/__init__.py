@@ -1,0 +1,55 @@
+"""Anthropic's dialect: Qoder's endpoints, with other schemas where the two differ."""
+
+from dataclasses import replace
+from functools import partial
+
+from memstore.errors import MemstoreError, PathTaken, StaleHash
+from memstore.service import dreams, memories, redactions, versions
+from memstore.web import qoder
+from memstore.web.anthropic import schemas as s
+from memstore.web.endpoints import Dialect, Endpoint
+from memstore.web.schemas import Data
+
+_LEFT_OUT = ("/batch", "/search", "/restore", "/erase", "/changes", "/apply", "/whoami", "/models")
+
+_DIFFERENCES: dict[object, Data] = {
+    memories.create: {"query": s.BasicViewQuery, "body": s.MemoryCreate, "reply": s.MemoryReply},
+    memories.list_: {"query": s.MemoryQuery, "reply": s.ListedReply},
+    memories.get: {"reply": s.MemoryReply},
+    memories.update: {
+        "action": partial(memories.update, skip_unchanged=True),
+        "query": s.BasicViewQuery,
+        "body": s.MemoryUpdate,
+        "reply": s.MemoryReply,
+    },
+    memories.delete: {"action": partial(memories.delete, archived_too=True)},
+    versions.list_: {"query": s.VersionQuery, "reply": s.VersionReply},
+    versions.get: {"reply": s.VersionReply},
+    redactions.redact: {"action": partial(redactions.redact, current_too=False), "reply": s.RedactedReply},
+    dreams.create: {"body": s.DreamCreate},
+}
+
+
+def _translate(endpoint: Endpoint) -> Endpoint:
+    return replace(endpoint, status=200, **_DIFFERENCES.get(endpoint.action, {}))
+
+
+def _reword(error: MemstoreError) -> Data:
+    if isinstance(error, StaleHash):
+        return {"type": "memory_precondition_failed_error"}
+    if isinstance(error, PathTaken):
+        return {
+            "type": "memory_path_conflict_error",
+            "conflicting_memory_id": error.memory_id,
+            "conflicting_path": f"/{error.path}",
+        }
+    return {}
+
+
+DIALECT = Dialect(
+    "Anthropic",
+    "/v1",
+    [_translate(endpoint) for endpoint in qoder.DIALECT.endpoints if not endpoint.path.endswith(_LEFT_OUT)],
+    page_fields=("next_page",),
+    reword=_reword,
+)

@@ -1,0 +1,48 @@
+"""The console: pages rendered on the server, with no script at all."""
+
+from flask import Blueprint, Flask, Response, g, render_template, request
+
+from memstore.errors import Unauthenticated
+from memstore.service.backend import Backend
+from memstore.web import outgoing
+from memstore.web.console import dreams, erasing, filters, memories, signing, stores
+from memstore.web.observer import ROUTE
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+        "base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",  # or a browser would keep what has been erased
+}
+
+
+def register(app: Flask, backend: Backend) -> None:
+    console = Blueprint("console", __name__, template_folder="templates", static_folder="static")
+    for part in (signing, stores, memories, erasing, dreams):
+        console.register_blueprint(part.pages)
+
+    @console.before_request
+    def enter() -> None:
+        request.environ[ROUTE] = "/console"
+        g.backend = backend
+        if request.endpoint != "console.static":
+            signing.admit()
+
+    @console.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    @console.errorhandler(Exception)
+    def explain(error: Exception) -> Response:
+        if isinstance(error, Unauthenticated):
+            return signing.ask()
+        known = outgoing.explain(error)
+        return outgoing.advise(Response(render_template("error.html", error=known), known.status))
+
+    app.register_blueprint(console)
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.filters.update(filters.FILTERS)

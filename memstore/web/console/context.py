@@ -1,0 +1,36 @@
+"""What every page needs from the request in hand."""
+
+from typing import Any
+
+from flask import Response, g, render_template, request, url_for
+
+from memstore.model.callers import Caller
+from memstore.model.paging import PageRequest
+from memstore.model.stores import Store
+from memstore.service.backend import Backend
+from memstore.web import incoming
+from memstore.web.schemas import Body, Data
+
+
+def who() -> tuple[Backend, Caller]:
+    """The first two arguments of every service function."""
+    return g.backend, g.caller
+
+
+def page(template: str, status: int = 200, **values: object) -> Response:
+    store = values.get("store")
+    writable = isinstance(store, Store) and store.status == "active" and not g.caller.read_only
+    return Response(render_template(template, writable=writable, **values), status)
+
+
+def go(endpoint: str, **values: Any) -> Response:
+    return Response(status=303, headers={"Location": url_for(f"console.{endpoint}", **values)})
+
+
+def paging(limit: int) -> PageRequest:
+    return PageRequest(limit, request.args.get("page") or None)
+
+
+def form(schema: Body, *names: str) -> Data:
+    """These fields of the posted form, checked as the API would check them."""
+    return incoming.load(schema, {name: request.form.get(name, "") for name in names})

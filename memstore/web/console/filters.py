@@ -1,0 +1,32 @@
+"""How templates show times, sizes and diffs. None of these returns markup, so all of it is escaped."""
+
+from collections.abc import Callable, Iterator
+
+from memstore.model import times
+from memstore.model.diffs import split_lines, unified_diff
+from memstore.model.stores import Version
+
+_LINE_KINDS = {"+": "add", "-": "remove", "@": "place", "\\": "place"}
+
+
+def when(milliseconds: int) -> str:
+    return times.format_time(milliseconds)[:16].replace("T", " ") + " UTC"
+
+
+def size(count: int) -> str:
+    if count < 1000:
+        return f"{count} B"
+    return f"{count / 1000:.1f} kB" if count < 1_000_000 else f"{count / 1_000_000:.1f} MB"
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def diff_lines(before: Version | None, after: Version | None) -> Iterator[tuple[str, str]]:
+    """Each line with its kind, without the two that name the files."""
+    for line in split_lines(unified_diff(before, after))[2:]:
+        yield _LINE_KINDS.get(line[0], "same"), line.rstrip("\r\n")
+
+
+FILTERS: dict[str, Callable[..., object]] = {"when": when, "size": size, "counted": counted, "diff_lines": diff_lines}

@@ -1,0 +1,69 @@
+"""Reading the current request: its token, its body and its query."""
+
+import json
+from typing import Any
+
+from flask import request
+from marshmallow import Schema, ValidationError, fields
+
+from memstore.errors import Invalid
+from memstore.model import limits
+from memstore.model.callers import Caller
+from memstore.service import tokens
+from memstore.service.backend import Backend
+from memstore.web.schemas import Data, first_error
+
+USER = "memstore.user"
+TOO_LARGE = f"The request body is over {limits.BODY_BYTES >> 20} MB. Send less at a time."
+
+
+def caller(backend: Backend, secret: str | None = None, *, browser: bool = False) -> Caller:
+    environ = request.environ
+    if secret is None:
+        scheme, _, secret = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+        secret = secret.strip() if scheme.lower() == "bearer" else None
+    found = tokens.authenticate(backend, secret or environ.get("HTTP_X_API_KEY"), browser=browser)
+    environ[USER] = found.user_name
+    return found
+
+
+def raw_body() -> bytes:
+    data = request.get_data(cache=False)
+    if len(data) > limits.BODY_BYTES:
+        raise Invalid(TOO_LARGE)
+    return data
+
+
+def json_body() -> Any:
+    """Whatever the content type says: `curl -d` sends JSON as a form. No body at all is an empty object."""
+    try:
+        return json.loads(raw_body().strip() or b"{}")
+    except json.JSONDecodeError as error:
+        raise Invalid(f"The body is not JSON: {error.msg} at line {error.lineno}, column {error.colno}.") from None
+    except RecursionError:
+        raise Invalid("The body is nested too deeply. Send a flat JSON object.") from None
+    except ValueError:
+        raise Invalid("The body is not UTF-8, or holds a number with thousands of digits.") from None
+
+
+def query(schema: Schema) -> Data:
+    values: Data = {}
+    if request.environ.get("QUERY_STRING"):
+        args = request.args
+        for name, field in schema.load_fields.items():
+            key = field.data_key or name
+            if isinstance(field, fields.List):
+                if items := args.getlist(key) + args.getlist(f"{key}[]"):
+                    values[key] = items
+            elif key in args:
+                values[key] = args[key]
+    return load(schema, values)
+
+
+def load(schema: Schema, data: Any) -> Data:
+    try:
+        loaded: Data = schema.load(data)
+    except ValidationError as error:
+        param, message = first_error(error.messages)
+        raise Invalid(f"{param or 'The body'} {message}", param or None) from None
+    return loaded

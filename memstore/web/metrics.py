@@ -1,0 +1,115 @@
+"""Prometheus metrics, added up over all the workers of one server.
+
+Each worker counts in a memory-mapped file. prometheus_client's usual way to that needs an environment variable set
+before it is imported, which a bare `gunicorn wsgi:app` cannot arrange, so its file format is used directly.
+"""
+
+import bisect
+import contextlib
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from flask import Response
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.mmap_dict import MmapedDict, mmap_key
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from memstore.model.callers import Caller
+from memstore.model.dreams import ACTIVE
+from memstore.service import access
+from memstore.service.backend import Backend
+
+_BOUNDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, float("inf"))
+_FILE_BYTES = 256 * 1024
+_METHODS = ("GET", "HEAD", "POST", "DELETE")
+
+
+@cache
+def _keys(method: str, route: str, status: str) -> tuple[str, str, list[str]]:
+    names, values = ["method", "route"], [method, route]
+    total, seconds = "memstore_requests_total", "memstore_request_seconds"
+    return (
+        mmap_key(total.removesuffix("_total"), total, [*names, "status"], [*values, status], "Requests served."),
+        mmap_key(seconds, f"{seconds}_sum", names, values, "Time to serve a request."),
+        [
+            mmap_key(seconds, f"{seconds}_bucket", [*names, "le"], [*values, str(b)], "Time to serve a request.")
+            for b in _BOUNDS
+        ],
+    )
+
+
+class Metrics(Collector):
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._guard = threading.Lock()
+        self._files: tuple[MmapedDict, MmapedDict] | None = None
+
+    def _folder(self) -> Path:
+        """Named after gunicorn's master process, so that a restart counts from zero and a new worker does not."""
+        return self._backend.layout.metrics / str(os.getppid())
+
+    def _open(self) -> tuple[MmapedDict, MmapedDict]:
+        folder = self._folder()
+        folder.mkdir(parents=True, exist_ok=True)
+        for other in folder.parent.iterdir():
+            try:
+                os.kill(int(other.name), 0)
+            except (OSError, ValueError):
+                if other != folder:
+                    shutil.rmtree(other, ignore_errors=True)
+        return _mapped(folder / f"counter_{os.getpid()}.db"), _mapped(folder / f"histogram_{os.getpid()}.db")
+
+    def close(self) -> None:
+        for file in self._files or ():
+            file.close()
+        self._files = None
+
+    def observe(self, method: str, route: str, status: str, seconds: float) -> None:
+        total, elapsed, buckets = _keys(method if method in _METHODS else "other", route, status)
+        with self._guard, contextlib.suppress(OSError):  # a full disk costs a count, not a request
+            counters, histograms = self._files = self._files or self._open()
+            for key in buckets:
+                histograms.read_value(key)  # which creates it: a histogram needs all its buckets
+            bucket = buckets[bisect.bisect_left(_BOUNDS, seconds)]
+            for file, key, amount in (
+                (counters, total, 1.0),
+                (histograms, elapsed, seconds),
+                (histograms, bucket, 1.0),
+            ):
+                file.write_value(key, file.read_value(key)[0] + amount, 0.0)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        backend = self._backend
+        yield GaugeMetricFamily(
+            "memstore_erasures_pending", "Open intents to erase.", len(backend.catalog.erasures.open())
+        )
+        yield GaugeMetricFamily(
+            "memstore_dreams_active", "Pending or running.", len(backend.catalog.dreams.with_status(*ACTIVE))
+        )
+        yield GaugeMetricFamily(
+            "memstore_disk_free_bytes", "Room for data.", shutil.disk_usage(backend.layout.data).free
+        )
+
+    def reply(self, caller: Caller) -> Response:
+        access.require_user(caller)
+        registry = CollectorRegistry()
+        self._folder().mkdir(parents=True, exist_ok=True)
+        MultiProcessCollector(registry, str(self._folder()))
+        registry.register(self)
+        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+
+
+def _mapped(path: Path) -> MmapedDict:
+    if not path.exists():
+        # Written out whole, since a store into a hole of a mapped file kills the process when the disk is full.
+        staged = path.with_suffix(".tmp")
+        staged.write_bytes((8).to_bytes(4, sys.byteorder).ljust(_FILE_BYTES, b"\0"))
+        staged.rename(path)
+    return MmapedDict(str(path))
