@@ -1,0 +1,5 @@
+"""For `python -m memstore`."""
+
+from memstore.cli import main
+
+main(prog_name="memstore")

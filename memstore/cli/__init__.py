@@ -1,0 +1,40 @@
+"""The `memstore` command. The server's modules are imported only by the commands that need them, for a quick start."""
+
+from typing import Any
+
+import click
+
+from memstore.cli import agents, everyday, importing, operating, reviewing, serve, tokens
+from memstore.cli.output import printable
+from memstore.errors import MemstoreError
+
+
+class _Main(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MemstoreError as error:
+            raise click.ClickException(printable(error.message)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(printable(str(error))) from None
+
+
+@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="memstore")
+def main() -> None:
+    """A memory server for AI agents that keeps each store in git.
+
+    serve, token, check, backup, restore and migrate work on the data directory. The other commands talk to the server
+    at MEMSTORE_URL with MEMSTORE_TOKEN.
+    """
+
+
+for _command in (
+    *(serve.serve, tokens.token, operating.check, operating.backup, operating.restore, operating.migrate),
+    *(agents.mount, agents.run, agents.mcp, importing.import_, importing.sessions),
+    *(everyday.stores, everyday.search, everyday.dream),
+    *(reviewing.changes, reviewing.apply, reviewing.restore_version, reviewing.erase),
+):
+    main.add_command(_command)

@@ -1,0 +1,63 @@
+"""The operator's commands: check, backup, restore and migrate."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from memstore.cli import options
+from memstore.cli.output import Progress, show
+from memstore.errors import SetupError
+from memstore.settings import Settings
+
+_FOLDER = click.Path(path_type=Path, resolve_path=True)
+
+
+@click.command()
+@options.data
+@click.option("--repair", is_flag=True, help="Mend what can be mended without losing anything.")
+def check(data: Path | None, repair: bool) -> None:
+    """Check that git, the indexes and the catalog agree. Exits with 1 if not. Safe while the server runs."""
+    from memstore.service import checks
+
+    left = 0
+    for problem, repaired in checks.check(options.backend(data), repair=repair, progress=Progress()):
+        advice = " Repaired." if repaired else " --repair mends this." * (problem.repair is not None and not repair)
+        show(f"{problem.subject}: {problem.message}{advice}")
+        left += not repaired
+    show(f"{left} problem(s) left." if left else "All is in order.")
+    sys.exit(1 if left else 0)
+
+
+@click.command()
+@options.data
+@click.argument("folder", type=_FOLDER)
+def backup(data: Path | None, folder: Path) -> None:
+    """Copy everything into the new or empty FOLDER. Consistent while the server runs."""
+    from memstore.service import backups
+
+    show(f"Backed up {backups.back_up(options.backend(data), folder, Progress())} store(s) to {folder}.")
+
+
+@click.command()
+@options.data
+@click.argument("folder", type=_FOLDER)
+def restore(data: Path | None, folder: Path) -> None:
+    """Fill an empty data directory from the backup in FOLDER."""
+    from memstore.service import backups
+
+    settings = Settings.load(data)
+    show(f"Restored {backups.restore(folder, settings, Progress())} store(s) to {settings.data}.")
+
+
+@click.command()
+@options.data
+def migrate(data: Path | None) -> None:
+    """Move a stopped installation's catalog from SQLite to the PostgreSQL at MEMSTORE_DATABASE_URL."""
+    from memstore.service import backups
+
+    settings = Settings.load(data)
+    if settings.database_url is None:
+        raise SetupError("Set MEMSTORE_DATABASE_URL to the empty PostgreSQL database to move to.")
+    count = backups.move_catalog(settings, settings.database_url)
+    show(f"Moved {count:,} rows. Start the servers with MEMSTORE_DATABASE_URL set.")

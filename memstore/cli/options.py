@@ -1,0 +1,49 @@
+"""What several commands share."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from memstore.client.api import Api
+from memstore.errors import SetupError
+from memstore.settings import Settings
+
+if TYPE_CHECKING:
+    from memstore.service.backend import Backend
+
+data = click.option(
+    "--data",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The data directory. [default: $MEMSTORE_DATA, or ~/.local/share/memstore]",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+stores = click.option("--store", "store_ids", metavar="ID...", multiple=True, required=True, help="One or more stores.")
+
+
+class ManyStores(click.Command):
+    """Lets `--store A B` stand for `--store A --store B`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for word in args:
+            follows_store = spread[-2:-1] == ["--store"] and "--" not in spread
+            spread += ["--store", word] if follows_store and word.startswith("memstore_") else [word]
+        return super().parse_args(ctx, spread)
+
+
+def backend(folder: Path | None, *, create: bool = False) -> "Backend":
+    """The installation, open until the command ends."""
+    from memstore.service.backend import Backend
+
+    settings = Settings.load(folder)
+    if not create and not (settings.data / "stores").is_dir():
+        raise SetupError(f"{settings.data} holds no memstore data. Name the directory with --data or MEMSTORE_DATA.")
+    return click.get_current_context().with_resource(closing(Backend(settings)))
+
+
+def api(timeout: float = 600) -> Api:
+    """A client, open until the command ends."""
+    return click.get_current_context().with_resource(closing(Api.from_environment(timeout)))

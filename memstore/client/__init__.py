@@ -1,0 +1,1 @@
+"""What runs on the agent's machine and talks to a server over HTTP."""

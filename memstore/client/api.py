@@ -1,0 +1,107 @@
+"""A small client for the REST API."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from memstore.errors import MemstoreError, SetupError
+from memstore.model import limits
+from memstore.settings import DEFAULT_HOST, DEFAULT_PORT
+
+Json = dict[str, Any]
+_PREFIX = "/api/v1/cloud"
+
+
+class ApiError(MemstoreError):
+    """The server's refusal, or, with status 0, no answer at all."""
+
+    def __init__(self, status: int, message: str, param: str | None = None) -> None:
+        super().__init__(message, param)
+        self.status = status
+
+
+def route(*segments: str) -> str:
+    return "".join(f"/{quote(segment, safe='', errors='replace')}" for segment in segments)
+
+
+def encoded(body: object) -> bytes:
+    return json.dumps(body, ensure_ascii=False).encode(errors="replace")
+
+
+def chunks(items: Iterable[Json], most: int) -> Iterator[list[Json]]:
+    """Groups that each fit in one request."""
+    chunk: list[Json] = []
+    used = 0
+    for item in items:
+        size = len(encoded(item)) + 2
+        if chunk and (len(chunk) == most or used + size > limits.BODY_BYTES - 1024):
+            yield chunk
+            chunk, used = [], 0
+        chunk.append(item)
+        used += size
+    if chunk:
+        yield chunk
+
+
+class Api:
+    def __init__(self, url: str, token: str, timeout: float = 600) -> None:
+        self.url = url.strip().rstrip("/").removesuffix(_PREFIX)
+        if not self.url.startswith(("http://", "https://")):
+            raise SetupError(f"MEMSTORE_URL is {url!r}; give an address such as http://{DEFAULT_HOST}:{DEFAULT_PORT}.")
+        if not (token.isascii() and token.isprintable()):
+            raise SetupError("MEMSTORE_TOKEN holds characters that no token has. Copy it again.")
+        try:
+            self._http = httpx.Client(
+                base_url=self.url + _PREFIX,
+                headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+                timeout=httpx.Timeout(timeout, connect=5),
+            )
+        except httpx.InvalidURL as error:
+            raise SetupError(f"MEMSTORE_URL is {url!r}, which is no address: {error}") from None
+
+    @classmethod
+    def from_environment(cls, timeout: float = 600) -> "Api":
+        if not (token := os.environ.get("MEMSTORE_TOKEN", "").strip()):
+            raise SetupError("MEMSTORE_TOKEN is not set. Set it to a token from `memstore token create --user NAME`.")
+        return cls(os.environ.get("MEMSTORE_URL") or f"http://{DEFAULT_HOST}:{DEFAULT_PORT}", token, timeout)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def get(self, path: str, /, **query: str | int) -> Json:
+        return self._send("GET", path, params=query)
+
+    def post(self, path: str, /, **body: object) -> Json:
+        return self._send("POST", path, content=encoded(body))
+
+    def delete(self, path: str, /, **query: str) -> Json:
+        return self._send("DELETE", path, params=query)
+
+    def every(self, path: str, /, **query: str | int) -> Iterator[Json]:
+        """All the items of a list."""
+        while True:
+            page = self.get(path, **query)
+            yield from page["data"]
+            if not page["next_page"]:
+                return
+            query["page"] = page["next_page"]
+
+    def _send(self, method: str, path: str, **options: Any) -> Json:
+        try:
+            response = self._http.request(method, path, **options)
+        except httpx.TransportError as error:
+            raise ApiError(
+                0, f"Cannot reach {self.url} ({error}). Check MEMSTORE_URL, and that the server runs."
+            ) from None
+        try:
+            body: Json = response.json()
+            if response.is_success:
+                return body
+            raise ApiError(response.status_code, body["error"]["message"], body["error"].get("param"))
+        except (ValueError, KeyError, TypeError):
+            message = f"{self.url} answered {response.status_code}, and not as memstore does. Check MEMSTORE_URL."
+            raise ApiError(0, message) from None

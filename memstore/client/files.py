@@ -1,0 +1,86 @@
+"""Reading a folder as memories."""
+
+import os
+import stat
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from memstore.errors import Invalid
+from memstore.model import limits
+from memstore.model.text import check_size, encode_text
+
+
+@dataclass(frozen=True)
+class File:
+    location: str
+    status: os.stat_result
+
+
+@dataclass
+class Listing:
+    files: dict[str, File] = field(default_factory=dict)
+    """By the path that each would have as a memory."""
+    links: list[str] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """With the reason. A folder here hides whatever is in it."""
+
+
+def walk(root: Path) -> Listing:
+    """List a folder, following no link and leaving out `.git`."""
+    listing = Listing()
+    waiting = [(str(root), "")]
+    while waiting:
+        folder, prefix = waiting.pop()
+        try:
+            with os.scandir(folder) as found:
+                entries = sorted(found, key=lambda entry: entry.name)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            listing.unreadable[prefix.rstrip("/")] = f"cannot be listed ({error.strerror})"
+            continue
+        for entry in entries:
+            if entry.name != ".git":
+                _sort(entry, prefix + unicodedata.normalize("NFC", entry.name), listing, waiting)
+    return listing
+
+
+def _sort(entry: os.DirEntry[str], path: str, listing: Listing, waiting: list[tuple[str, str]]) -> None:
+    try:
+        status = entry.stat(follow_symlinks=False)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        listing.unreadable[path] = f"cannot be read ({error.strerror})"
+        return
+    if stat.S_ISDIR(status.st_mode):
+        waiting.append((entry.path, f"{path}/"))
+    elif stat.S_ISLNK(status.st_mode):
+        listing.links.append(path)
+    elif not stat.S_ISREG(status.st_mode):
+        listing.unreadable[path] = "is not a regular file"
+    elif path in listing.files:
+        listing.unreadable[path] = "is the name of two files that differ only in Unicode form"
+    else:
+        listing.files[path] = File(entry.path, status)
+
+
+def read_bytes(location: str | Path) -> bytes:
+    """At most one byte more than a memory may hold."""
+    with open(os.open(location, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        return file.read(limits.CONTENT_BYTES + 1)
+
+
+def read_text(file: File) -> str:
+    """The file as a memory's content, byte for byte. Raises Invalid with the reason if it cannot be one."""
+    try:
+        data = read_bytes(file.location)
+        check_size(max(len(data), file.status.st_size))
+        text = data.decode()
+    except OSError as error:
+        raise Invalid(f"it cannot be read ({error.strerror}).") from None
+    except UnicodeDecodeError as error:
+        raise Invalid(f"it is not UTF-8 (byte {error.start}): binary, or text to save as UTF-8.") from None
+    encode_text(text, "it")
+    return text

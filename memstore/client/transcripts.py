@@ -1,0 +1,122 @@
+"""Reading other programs' transcripts as events: Claude Code's JSON Lines, and OpenAI's or Anthropic's messages."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from memstore.client.api import Json
+from memstore.errors import Invalid
+from memstore.model import times
+
+_ROLES = {
+    "user": "user.message",
+    "human": "user.message",
+    "assistant": "agent.message",
+    "system": "system.message",
+    "developer": "system.message",
+    "tool": "agent.tool_result",
+    "function": "agent.tool_result",
+}
+# What Claude Code puts into a user's turn that the user did not type.
+_INJECTED = re.compile(
+    r"<(system-reminder|local-command-\w+|command-\w+|bash-std\w+|task-notification|ide_\w+|[\w-]+-hook)>.*?</\1>",
+    re.DOTALL,
+)
+_SPACE = re.compile(r"\s*")
+_TIME_KEYS = ("timestamp", "created_at", "processed_at", "create_time", "created")
+_MOST_CHARS = 500_000  # one event must fit in a request
+
+
+def conversations(data: bytes, warn: Callable[[str], None]) -> list[list[Json]]:
+    """The events of each conversation in a file. Raises Invalid, with the place, if it is no transcript."""
+    values = list(_values(data, warn))
+    wholes = [v for v in values if isinstance(v, list) or (isinstance(v, dict) and isinstance(v.get("messages"), list))]
+    lists = [v if isinstance(v, list) else v["messages"] for v in wholes] if len(wholes) == len(values) else [values]
+    found = [[event for n, entry in enumerate(entries, 1) for event in _entry(entry, n)] for entries in lists]
+    if not any(found):
+        raise Invalid("it holds no messages. Give Claude Code's .jsonl, or a JSON array of {role, content}.")
+    return [events for events in found if events]
+
+
+def _values(data: bytes, warn: Callable[[str], None]) -> Iterator[Any]:
+    """One JSON document, or many one after another."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise Invalid(f"it is not valid {error.encoding.upper()} (byte {error.start}). Save it as UTF-8.") from None
+    decoder, place, count = json.JSONDecoder(), 0, 0
+    while (place := _SPACE.match(text, place).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, place = decoder.raw_decode(text, place)
+        except json.JSONDecodeError as error:
+            if count and text[place] == "{" and "\n" not in text[place:]:  # its program is still writing it
+                warn(f"its last line, {error.lineno}, is unfinished and was left out.")
+                return
+            raise Invalid(f"line {error.lineno}, column {error.colno} is not JSON: {error.msg}.") from None
+        except (RecursionError, ValueError):
+            raise Invalid("it is nested too deeply, or holds a number with thousands of digits.") from None
+        count += 1
+        yield value
+
+
+def _entry(entry: object, number: int) -> Iterator[Json]:
+    if not isinstance(entry, dict):
+        raise Invalid(f"entry {number} is not an object with a role and content.")
+    message = entry["message"] if isinstance(entry.get("message"), dict) else entry
+    kind = _ROLES.get(str(message.get("role")).strip().lower())
+    if entry.get("type") in ("function_call", "function_call_output"):
+        kind, message = "agent.message", {"content": [entry]}
+    elif kind is None and ("role" in message or "type" not in entry):
+        raise Invalid(f"entry {number} has the role {message.get('role')!r:.80}. Use one of: {', '.join(_ROLES)}.")
+    elif kind is None:
+        return  # Claude Code's own records: summaries, snapshots and the like
+    elif kind == "user.message" and any(entry.get(flag) for flag in ("isMeta", "isSidechain", "isCompactSummary")):
+        kind = "system.message"  # in the user's role, and written by the program or by another agent
+    when = _time(entry, number)
+    try:
+        for event in _message(kind, message):
+            yield event | when
+    except (TypeError, AttributeError, KeyError):
+        raise Invalid(f"entry {number} has content that is neither text nor a list of blocks.") from None
+
+
+def _time(entry: Json, number: int) -> Json:
+    value = next((entry[key] for key in _TIME_KEYS if entry.get(key)), None)
+    try:
+        if isinstance(value, int | float):
+            return {"processed_at": times.format_time(int(value if value > 1e11 else value * 1000))}
+        return {} if value is None else {"processed_at": times.format_time(times.parse_time(value.strip()))}
+    except (ValueError, OverflowError, AttributeError):
+        raise Invalid(f"entry {number} has the time {value!r:.80}. Use RFC 3339, or seconds since 1970.") from None
+
+
+def _blocks(content: Any) -> list[Any]:
+    blocks = [content] if isinstance(content, str | dict) else content or []
+    return [{"type": "text", "text": block} if isinstance(block, str) else block for block in blocks]
+
+
+def _text(content: Any) -> str:
+    return "\n".join(block["text"] for block in _blocks(content) if str(block.get("type")).endswith("text"))
+
+
+def _said(kind: str, text: str) -> Iterator[Json]:
+    text = text.replace("\0", "\ufffd").encode(errors="replace").decode()
+    if text.strip():
+        for start in range(0, len(text), _MOST_CHARS):
+            yield {"type": kind, "content": [{"type": "text", "text": text[start : start + _MOST_CHARS]}]}
+
+
+def _message(kind: str, message: Json) -> Iterator[Json]:
+    blocks = _blocks(message.get("content"))
+    for block in blocks:
+        if block.get("type") in ("tool_result", "function_call_output"):
+            yield from _said("agent.tool_result", _text(block.get("content") or block.get("output")))
+    text = _text(blocks)
+    yield from _said(kind, _INJECTED.sub("", text) if kind == "user.message" else text)
+    uses = [block for block in blocks if block.get("type") in ("tool_use", "function_call")]
+    for use in (*uses, *(call.get("function", {}) for call in message.get("tool_calls") or ())):
+        arguments = use.get("input", use.get("arguments", ""))
+        shown = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        name = str(use.get("name") or "unknown")[:255].replace("\0", "")
+        yield {"type": "agent.tool_use", "name": name, "input": {"arguments": shown[:_MOST_CHARS]}}
