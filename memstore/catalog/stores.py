@@ -5,13 +5,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, or_, select, tuple_, update
 
-from memstore.catalog.database import Database, columns_of, mentions, paged, to_row
+from memstore.catalog.database import Database, Lookup, columns_of, mentions, paged, to_row
 from memstore.catalog.tables import counters, stores
 from memstore.model.paging import Period, Seek
 from memstore.model.stores import VISIBLE, Store, StoreStatus
 
 _STORES = columns_of(Store, stores)
-_BY_ID = _STORES.where(stores.c.id == bindparam("id"))
 _PUBLISH = (
     update(stores)
     .where(stores.c.id == bindparam("store_id"))
@@ -37,14 +36,15 @@ def count_purge(connection: Connection) -> None:
 class Stores:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._by_id = Lookup(database, _STORES.where(stores.c.id == bindparam("key")))
 
     def add(self, store: Store) -> None:
         with self._db.connect() as connection:
             insert_store(connection, store)
 
     def get(self, store_id: str) -> Store | None:
-        rows = self._db.rows(_BY_ID, id=store_id)
-        return Store(*rows[0]) if rows else None
+        row = self._by_id.first(store_id)
+        return Store(*row) if row else None
 
     def _where(self, *tests: ColumnElement[bool]) -> list[Store]:
         return [Store(*row) for row in self._db.rows(_STORES.where(*tests).order_by(stores.c.id))]

@@ -2,7 +2,7 @@
 
 from sqlalchemy import bindparam, delete, insert, or_, select, update
 
-from memstore.catalog.database import Database, to_row
+from memstore.catalog.database import Database, Lookup, to_row
 from memstore.catalog.tables import sessions, tokens, users
 from memstore.model import times
 from memstore.model.callers import Token
@@ -12,12 +12,12 @@ _TOKENS = select(
     *(tokens.c.id, tokens.c.user_id, users.c.name, tokens.c.read_only, tokens.c.created_at, tokens.c.revoked_at),
     *(tokens.c.parent_id, tokens.c.session_id, tokens.c.expires_at),
 ).join_from(tokens, users)
-_BY_SECRET = _TOKENS.where(tokens.c.secret_sha256 == bindparam("secret_sha256"))
 
 
 class Tokens:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._by_secret = Lookup(database, _TOKENS.where(tokens.c.secret_sha256 == bindparam("key")))
 
     def has_users(self) -> bool:
         return bool(self._db.rows(select(users.c.id).limit(1)))
@@ -47,8 +47,8 @@ class Tokens:
             return True
 
     def find(self, secret_sha256: str) -> Token | None:
-        rows = self._db.rows(_BY_SECRET, secret_sha256=secret_sha256)
-        return Token(*rows[0]) if rows else None
+        row = self._by_secret.first(secret_sha256)
+        return Token(*row) if row else None
 
     def get(self, token_id: str) -> Token | None:
         rows = self._db.rows(_TOKENS.where(tokens.c.id == token_id))

@@ -129,7 +129,7 @@ class Mount:
         """A deletion counts once it has stood for two syncs, and never when everything has gone at once."""
         gone, before = self._gone(), self._missing
         self._missing = gone
-        if gone and gone == self._base.keys() and not self._renames():
+        if gone and gone == self._base.keys() and 2 * len(self._renames()) < len(gone):
             if gone != before and not final:
                 return gone  # an editor may be half way through saving the only file
             self._say(

@@ -61,7 +61,7 @@ def apply_changes(
             raise Conflict("The dream was stopped.")
         return Applied(dream.id, dream.store_id, versions)
 
-    return memories.write(backend, caller, dream.store_id, plan)
+    return memories.write(backend, caller, dream.store_id, plan, many=True)
 
 
 def _chosen(changes: Sequence[Change], paths: Sequence[str] | None) -> Sequence[Change]:

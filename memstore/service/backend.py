@@ -12,6 +12,7 @@ from memstore.catalog.locks import AdvisoryLocks
 from memstore.errors import NotFound, SetupError, Unavailable
 from memstore.model.erasures import Intent, by_version
 from memstore.model.stores import Author, Store
+from memstore.service.groups import Groups
 from memstore.settings import Settings
 from memstore.storage import git, redaction
 from memstore.storage.draft import Draft
@@ -45,9 +46,10 @@ class Backend:
         self.node_locks = FileLocks(layout.node_locks)
         self.catalog = Catalog(database := Database(settings.database_url or layout.catalog))
         self.locks: Locks = AdvisoryLocks(database) if database.shared else FileLocks(layout.locks)
+        self.groups = Groups(self.write)
         self.dream_waiting = threading.Event()
         self.written: dict[str, int] = {}
-        """Writes made by this process, by store, that the packer has yet to hear of."""
+        """Commits made by this process, by store, that the packer has yet to hear of."""
         try:
             self._open_catalog()
         except BaseException:
@@ -114,7 +116,7 @@ class Backend:
                 except Fenced:
                     continue
                 self.publish(store, written.tip)
-            self.written[store_id] = self.written.get(store_id, 0) + 1
+            self.written[store_id] = self.written.get(store_id, 0) + written.commits
             return written.result
         raise Unavailable("Another server keeps writing to this store without its lock. Try again shortly.")
 

@@ -19,9 +19,15 @@ T = TypeVar("T")
 
 
 def write(
-    backend: Backend, caller: Caller, store_id: str, plan: Callable[[Draft], T], *, archived_too: bool = False
+    backend: Backend,
+    caller: Caller,
+    store_id: str,
+    plan: Callable[[Draft], T],
+    *,
+    many: bool = False,
+    archived_too: bool = False,
 ) -> T:
-    """Commit a plan on a caller's behalf."""
+    """Commit a plan on a caller's behalf. It stages one version, or, with `many`, any number."""
     access.writable(backend, caller, store_id)
 
     def checked(store: Store, draft: Draft) -> T:
@@ -31,7 +37,7 @@ def write(
         caller.announce(result)
         return result
 
-    return backend.write(store_id, caller.author, checked)
+    return (backend.write if many else backend.groups.write)(store_id, caller.author, checked)
 
 
 def create(
@@ -86,7 +92,7 @@ def batch(backend: Backend, caller: Caller, store_id: str, operations: Sequence[
                 raise
         return Batch(versions)
 
-    return write(backend, caller, store_id, plan)
+    return write(backend, caller, store_id, plan, many=True)
 
 
 def _stage(edit: Edit, draft: Draft) -> Version:

@@ -10,7 +10,7 @@ from memstore.service import eraser, stores
 from memstore.service.backend import Backend
 from memstore.storage import packing
 
-BUSY_WRITES = 1000  # a store that is being written to is packed after this many
+BUSY_COMMITS = 1000  # a store that is being written to is packed after this many
 IDLE_SECONDS = 10  # and any store once it has been left alone for this long
 FEWEST_LOOSE = 16  # unless it has hardly anything to pack
 RETRY_SECONDS = 5
@@ -55,7 +55,7 @@ class Packer:
             self._writes[store_id] = (self._writes.get(store_id, (0, now))[0] + backend.written.pop(store_id), now)
         for store_id, (count, last) in list(self._writes.items()):
             idle = now - last >= IDLE_SECONDS
-            if idle or count >= BUSY_WRITES:
+            if idle or count >= BUSY_COMMITS:
                 del self._writes[store_id]
                 with logs.failures(f"packing {store_id}"):
                     done = tidy(backend, store_id, idle=idle)

@@ -21,7 +21,7 @@ class Draft(Snapshot):
 
     def __init__(self, handle: Handle, hidden: Mapping[str, Intent], author: Author) -> None:
         super().__init__(handle, hidden)
-        self._author = author
+        self.author = author
         self._blobs: dict[str, bytes] = {}
         self.commits: list[Commit] = []
 
@@ -107,7 +107,7 @@ class Draft(Snapshot):
             path=path,
             former_path=previous.path if previous and operation == "updated" and previous.path != path else None,
             metadata=metadata,
-            actor=self._author.actor,
+            actor=self.author.actor,
             created_at=time,
             memory_created_at=previous.memory_created_at if previous else time,
             blob=blob,
@@ -116,5 +116,5 @@ class Draft(Snapshot):
             content=content,
         )
         self._index.add(version)
-        self.commits.append(Commit(version, format.signatures(self._author.name, time), format.message(version), data))
+        self.commits.append(Commit(version, format.signatures(self.author.name, time), format.message(version), data))
         return version

@@ -46,9 +46,7 @@ class Handle:
     @contextmanager
     def reading(self, store: Store) -> Iterator[None]:
         """A read transaction on the index that holds every acknowledged write."""
-        if self.repository.generation < store.generation:
-            raise Stale
-        head = self.repository.head()
+        head = self._head(store)
         with self.index.transaction() as state:
             announced = state.sequence >= store.sequence
             if announced and state.head == head:
@@ -65,15 +63,19 @@ class Handle:
     @contextmanager
     def writing(self, store: Store) -> Iterator[None]:
         """A write transaction on the index, level with the branch. The caller holds the store's lock."""
-        if self.repository.generation < store.generation:
-            raise Stale
-        head = self.repository.head()
+        head = self._head(store)
         with self.index.transaction() as state:
             level = state.head == head and state.sequence >= store.sequence
         if not level:
             self._catch_up(store, exact=True)
         with flock(self._writing), self.index.transaction(write=True):
             yield
+
+    def _head(self, store: Store) -> str:
+        """Raises Stale if the repository has been replaced, or another process has dropped the index."""
+        if self.repository.generation < store.generation or not os.fstat(self._writing).st_nlink:
+            raise Stale
+        return self.repository.head()
 
     def _catch_up(self, store: Store, *, exact: bool) -> None:
         repository, index = self.repository, self.index

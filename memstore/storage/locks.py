@@ -35,6 +35,8 @@ class FileLocks:
     @contextmanager
     def hold(self, name: str, *, wait: bool = True, shared: bool = False) -> Iterator[bool]:
         # flock belongs to the open file, so a descriptor of its own keeps this holder apart from other threads too.
+        if not os.access(self._folder, os.F_OK):  # the cache has been cleared
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor = os.open(f"{self._folder}/{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             with flock(descriptor, wait=wait, shared=shared) as held:

@@ -31,6 +31,7 @@ class Tip:
 class Written(Generic[T]):
     result: T
     tip: Tip
+    commits: int
 
 
 class Repositories:
@@ -62,7 +63,9 @@ class Repositories:
                     result = plan(draft)
                     if draft.commits:
                         head = handle.repository.append(head, draft.commits)
-                    written = Written(result, Tip(handle.repository.generation, draft.sequence, head))
+                    written = Written(
+                        result, Tip(handle.repository.generation, draft.sequence, head), len(draft.commits)
+                    )
                     handle.index.reflect(head)
             except sqlite3.Error:
                 if written is None:

@@ -1,5 +1,6 @@
 """One store's bare repository, at one generation."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,7 +14,8 @@ from memstore.storage import bulk, disk, format, objects, refs
 from memstore.storage.format import Commit
 
 MAIN = "refs/heads/main"
-_MOST_LOOSE_COMMITS = 6  # above this, starting git and syncing one pack is quicker than syncing each object
+_UNREADABLE = (pygit2.GitError, KeyError, ValueError, OSError)
+MOST_LOOSE_COMMITS = 6  # above this, starting git and syncing one pack is quicker than syncing each object
 
 # libgit2's defaults are sized for one large repository; a worker opens many.
 pygit2.settings.cache_max_size(8 << 20)
@@ -108,9 +110,11 @@ class Repository:
         return {ref: self.head(ref) for ref in dict.fromkeys((MAIN, self.branch))}
 
     def read(self, oid: str) -> bytes:
-        try:
+        with contextlib.suppress(*_UNREADABLE):
             return self._odb.read(oid)[1]
-        except (pygit2.GitError, KeyError, ValueError, OSError) as error:
+        try:  # a torn loose file fails that read even when a pack has a sound copy
+            return pygit2.OdbBackendPack(f"{self._folder}/objects").read(oid)[1]
+        except _UNREADABLE as error:
             raise Unreadable(f"object {oid[:12]} is missing or corrupt") from error
 
     def sequence_of(self, oid: str) -> int:
@@ -136,13 +140,13 @@ class Repository:
                     blob = str(root[format.path_of(fields)].id)
                     data = self.read(blob)
                 version = format.read_version(self.store_id, fields, blob, data)
-            except (pygit2.GitError, KeyError, ValueError, OSError) as error:
+            except _UNREADABLE as error:
                 raise Unreadable(f"commit {oid[:12]} is not a readable version") from error
             yield Commit(version, signatures + b"\n", message, data)
 
     def append(self, parent: str, commits: Sequence[Commit]) -> str:
         """Make the commits durable, then move the branch to the last of them."""
-        if len(commits) > _MOST_LOOSE_COMMITS:
+        if len(commits) > MOST_LOOSE_COMMITS:
             head = bulk.import_commits(self.path, parent, commits)
             with refs.set_if_equals(self._folder, self.branch, parent, head):
                 return head

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import Any, ClassVar
 
-from marshmallow import EXCLUDE, Schema, ValidationError, fields, post_load, pre_load
+from marshmallow import EXCLUDE, INCLUDE, Schema, ValidationError, fields, post_load, pre_load
 
 from memstore.model import times
 from memstore.model.paging import PageRequest, Period
@@ -119,6 +119,9 @@ class Reply(Schema):
 
     alternatives: ClassVar[tuple[type["Reply"], ...]] = ()
     """Other shapes that `render` may give."""
+
+    class Meta:
+        unknown = INCLUDE  # which tells readers of the OpenAPI document that a reply may gain fields
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

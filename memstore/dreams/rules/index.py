@@ -51,8 +51,8 @@ def drop_dead_entries(plan: Plan) -> None:
                 or block.shape.count(("inline", "")) > 1
             ):
                 continue
-            candidates = directory.candidates(index, link)
-            merged = directory.meant(index, link) <= plan.removed.keys()
+            meant = directory.meant(index, link)
+            candidates, merged = directory.successors(meant), meant <= plan.removed.keys()
             if not candidates or (merged and candidates <= listed):
                 dead.append((block, link))
             elif len(candidates) == 1:

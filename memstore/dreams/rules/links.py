@@ -58,10 +58,17 @@ class Directory:
     def meant(self, source: Note, link: Link) -> set[str]:
         """The notes, deleted ones too, that a dead link may have been meant for."""
         exact = self.named(link.target) if link.is_wiki else {self.written(source, link) or ""}
-        return exact & self._plan.removed.keys() or self._loose.get(_loose(unquote(link.target.strip())), set())
+        return exact & self._plan.removed.keys() or self._namesakes(link)
 
     def candidates(self, source: Note, link: Link) -> set[str]:
-        return {path for path in map(self._plan.successor, self.meant(source, link)) if path}
+        """Where a dead link could lead now. If its note was pruned, a namesake will do, as it would next time."""
+        return self.successors(self.meant(source, link)) or self.successors(self._namesakes(link))
+
+    def successors(self, paths: Iterable[str]) -> set[str]:
+        return {path for path in map(self._plan.successor, paths) if path}
+
+    def _namesakes(self, link: Link) -> set[str]:
+        return self._loose.get(_loose(unquote(link.target.strip())), set())
 
     def is_local(self, source: Note, link: Link) -> bool:
         """Whether a dead link points into a folder of this store, and not at, say, the project's own docs."""

@@ -23,6 +23,7 @@ _LINK = re.compile(
     r"(?: \"[^\"\n]{0,300}\")?\)"
     r"|^ {0,3}\[[^\[\]^\n]{1,300}\]: +(?P<defined>[^\s#<>]+)"
 )
+_SENTENCE_ENDS = (".", "!", "。", "！")
 _CODE = ("fence", "code_block", "html_block")
 _LISTS = ("bullet_list_open", "ordered_list_open")
 
@@ -107,29 +108,31 @@ class Document:
     def blocks(self) -> list[Block]:
         blocks = []
         headings: list[tuple[str, str]] = []
-        label = ""
+        # Paragraphs that act as headings: one that is bold or ends in a colon, and one that is not a sentence.
+        label = earlier_label = name = ""
         nodes = list(_nodes(self._tokens, 0))
         for place, node in enumerate(nodes):
             kind = node[0].type
             if kind == "heading_open":
                 headings = [*(h for h in headings if h[0] < node[0].tag), (node[0].tag, squeeze(node[1].content))]
-                label = ""
+                label = name = ""
             elif kind == "hr":
                 label = f"after line {node[0].map}"
-            context = (*(text for _, text in headings), label)
+            path = tuple(text for _, text in headings)
             if kind == "paragraph_open":
-                last = place
-                while last + 1 < len(nodes) and nodes[last + 1][0].type not in ("paragraph_open", "heading_open", "hr"):
-                    last += 1
-                blocks.append(self._block(nodes[place : last + 1], context, "paragraph"))
-                if _LABEL.fullmatch(node[1].content):
-                    label = squeeze(node[1].content)
+                text, end = squeeze(node[1].content), place + 1
+                while end < len(nodes) and nodes[end][0].type not in ("paragraph_open", "heading_open", "hr"):
+                    end += 1
+                is_sentence = text.endswith(_SENTENCE_ENDS)
+                context = (*path, earlier_label if text == label else label, name * is_sentence)
+                blocks.append(self._block(nodes[place:end], context, "paragraph"))
+                name = name if is_sentence else text
+                if text != label and _LABEL.fullmatch(text):
+                    earlier_label, label = label, text
             elif kind in _LISTS:
-                lead_in = (
-                    self._block(nodes[place - 1 : place], (), "").text if place and _leads(nodes[place - 1]) else ""
-                )
-                name = "item" if kind == "bullet_list_open" else "step"
-                blocks += [self._block([item], (*context, lead_in), name) for item in _nodes(node[1:-1], 1)]
+                lead_in = self._block([nodes[place - 1]], (), "").text if place and _leads(nodes[place - 1]) else ""
+                sort = "item" if kind == "bullet_list_open" else "step"
+                blocks += [self._block([item], (*path, label, lead_in), sort) for item in _nodes(node[1:-1], 1)]
         return blocks
 
     def _block(self, nodes: Sequence[Sequence[Token]], context: tuple[str, ...], kind: str) -> Block:

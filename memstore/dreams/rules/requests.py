@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 _NOT_THEIR_WORDS = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|^ {0,3}>[^\n]*", re.MULTILINE | re.DOTALL)
 _SENTENCE_END = re.compile(
-    r"(?<=[。！？])(?![」』”）])|(?<=[.!?])(?<!\b(?:Mr|Ms|Dr|St|vs))(?<!\bMrs)(?<!\b[a-zA-Z]\.[a-zA-Z]\.)[ \t]+|\n"
+    r"(?<=[。！？])(?![」』”）])|(?<=[.!?])(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)(?<!\b[a-zA-Z]\.[a-zA-Z]\.)[ \t]+|\n"
 )
 _JA = r"(?:覚え(?:てお|と)いて|覚えて|記憶して(?:おいて)?|メモして(?:おいて)?|忘れないで)"
 _JA += r"(?:ください|下さい|ほしい|欲しい)?(?:ね|よ)?"
@@ -15,7 +15,7 @@ _LEADING = re.compile(
     r"\W{0,3}(?:(?:also|and|oh|ok|okay|so|btw|by the way|one more thing|from now on|for the future|hey|important)\W+)*"
     r"(?:(?P<polite>(?:can|could|would|will) you )|i(?: want| need|['’]d like| would like) you to )?"
     r"(?:(?:please|always|just),? )*"
-    r"(?:remember(?! (?:when|how|what|where|who|why|me)\b)|memori[sz]e|keep in mind|make a note(?: of)?"
+    r"(?:remember(?!-| (?:when|how|what|where|who|why|me)\b)|memori[sz]e|keep in mind|make a note(?: of)?"
     r"|(?:do not|don['’]t|never) forget(?! to (?!always|never)))\b(?: (?:that|this|these|it|the following)\b)?"
     r"(?: for (?:later|next time|the future))?(?:,? please)?"
     rf"|(?:これ[をは]?|以下[をは]|次のこと[をは])?、?{_JA}(?=[:：、。！!\s]|$)"

@@ -73,7 +73,7 @@ def _rooted() -> Any:
 class MemoryReply(memories.MemoryReply):
     path = _rooted()
 
-    class Meta:
+    class Meta(Reply.Meta):
         exclude = ("version", "metadata")
 
     def withhold(self, data: Data) -> None:
@@ -94,7 +94,7 @@ class VersionReply(versions.VersionReply):
     operation = computed(fields.String, lambda v: "modified" if v.operation == "updated" else v.operation)
     content_size_bytes = computed(fields.Integer, lambda v: None if v.redacted_at else v.size, allow_none=True)
 
-    class Meta:
+    class Meta(Reply.Meta):
         exclude = ("redacted",)
 
     def withhold(self, data: Data) -> None:
