@@ -1,0 +1,238 @@
+"""The benchmark: `python -m tests.benchmarks.speed [PART...]`. Exits with 1 if a target is missed. Needs Linux."""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+import statistics
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from memstore.cli.serve import THREADS
+from memstore.storage import packing
+from tests.benchmarks.rig import Table, Wire, chance, fill, interleaved, note, words
+from tests.support.postgres import Postgres
+from tests.support.programs import git, run, wait_for
+from tests.support.servers import Process
+
+serial = itertools.count()
+
+
+class Bench:
+    def __init__(self, folder, stack):
+        self.folder, self.stack, self.table = folder, stack, Table()
+        self.server = stack.enter_context(Process(folder / "data"))
+        self.user = self.server.user()
+        git(folder, "init", "--bare", "baseline.git")
+        command = [sys.executable, "-m", "gunicorn", "--bind=127.0.0.1:0", "--no-control-socket", "--keep-alive=3600"]
+        command += ["--workers=2", f"--threads={THREADS}", "tests.benchmarks.baseline:app"]
+        baseline = stack.enter_context(
+            Process(folder / "baseline", command, BASELINE_REPOSITORY=folder / "baseline.git")
+        )
+        self.bare = Wire(baseline, prefix="")
+
+    def wire(self, user=None):
+        return Wire((user or self.user).server, (user or self.user).token)
+
+    def empty(self):
+        return self.bare.timed("/healthz")
+
+    def probes(self, store, ids, folders):
+        timed, url = self.wire(store.user).timed, store.url
+        return {
+            "create": lambda: timed(
+                f"{url}/memories", {"path": f"f{(n := next(serial)) % folders}/new{n}.md", "content": note()}
+            ),
+            "update": lambda: timed(f"{url}/memories/{chance.choice(ids)}", {"content": note()}),
+            "get": lambda: timed(f"{url}/memories/{chance.choice(ids)}"),
+            "100 memories": lambda: timed(f"{url}/memories?limit=100"),
+            "100 versions": lambda: timed(f"{url}/memory_versions?limit=100"),
+        }
+
+    def settle(self, *stores):
+        """Wait for the server's own packing."""
+        for store in stores:
+            wait_for(partial(is_packed, store.repository), 600)
+
+    def requests(self):
+        def commit():
+            return self.bare.timed("/commit", {"path": f"f{(n := next(serial)) % 10}/m{n}.md", "content": note()})
+
+        store, ids = fill(self.user, 300, 10, 300)
+        for _ in range(300):
+            commit()
+        ours = self.probes(store, ids, 10)
+        found = interleaved(400, create=ours["create"], update=ours["update"], commit=commit)
+        for name in ("create", "update"):
+            self.table.ratio(f"{name}, against the write baseline", found[name], found["commit"], 0.9)
+        found = interleaved(
+            1000, empty=self.empty, **{name: ours[name] for name in ("get", "100 memories", "100 versions")}
+        )
+        for name, most in (("get", 2.5), ("100 memories", 8), ("100 versions", 8)):
+            self.table.ratio(f"{name}, against the empty route", found[name], found["empty"], most)
+
+        def batch(size):
+            operations = [{"type": "create", "path": f"f{n % 10}/b{n}.md", "content": note()} for n in range(size)]
+            return self.wire().timed(f"{self.user.store().url}/batch", {"operations": operations}) / size
+
+        found = interleaved(10, single=ours["create"], hundred=partial(batch, 100), thousand=partial(batch, 1000))
+        for name, size in (("hundred", "100"), ("thousand", "1,000")):
+            self.table.ratio(f"a memory in a batch of {size}, against a create", found[name], found["single"], 0.33)
+
+    def writers(self):
+        def write_for(seconds, count):
+            store, ids = fill(self.user, 100, 10, 100)
+            end = time.monotonic() + seconds
+
+            def repeat(probe):
+                return [probe() for _ in iter(lambda: time.monotonic() < end, False)]
+
+            def read():
+                time.sleep(0.02)
+                return get()
+
+            get = self.probes(store, ids, 10)["get"]
+            with ThreadPoolExecutor(count + 1) as pool:
+                reads, *writes = pool.map(
+                    repeat, [read, *(self.probes(store, ids, 10)["update"] for _ in range(count))]
+                )
+            self.settle(store)
+            return sum(map(len, writes)) / seconds, writes, reads
+
+        one, many = zip(*((write_for(3, 1), write_for(3, 32)) for _ in range(3)), strict=True)
+        rates = [statistics.median(rate for rate, _, _ in runs) for runs in (many, one)]
+        self.table.ratio("writes a second by 32 writers, against one", *rates, least=1, unit="/s", scale=1)
+        counts = [sum(len(writes[n]) for _, writes, _ in many) for n in range(32)]
+        self.table.ratio(
+            "writes by the least served of 32, against the mean", min(counts), statistics.mean(counts), unit="", scale=1
+        )
+        waits = [seconds for _, writes, _ in many for one_writer in writes for seconds in one_writer]
+        self.table.figure("the longest wait among them", max(waits) * 1000, "ms")
+        reads = statistics.median(seconds for _, _, found in many for seconds in found)
+        self.table.ratio("a get meanwhile, against one of those writes", reads, statistics.median(waits))
+
+    def scale(self):
+        (large, large_ids), (small, small_ids) = (
+            fill(self.user, 20_000, 200, 100_000),
+            fill(self.user, 2000, 20, 10_000),
+        )
+        self.settle(large, small)
+        probes = {"large": self.probes(large, large_ids, 200), "small": self.probes(small, small_ids, 20)}
+        for names in (("get", "100 memories", "100 versions"), ("create", "update")):
+            found = interleaved(300, **{f"{size} {name}": probes[size][name] for size in probes for name in names})
+            for name in names:
+                self.table.ratio(
+                    f"{name} at 20,000 memories, against 2,000", found[f"large {name}"], found[f"small {name}"], 1.5
+                )
+
+        wire = self.wire()
+        self.table.figure(
+            "the first search of 20,000, which builds the index", wire.timed(f"{large.url}/search?q=x") * 1000, "ms"
+        )
+        found = interleaved(
+            300,
+            empty=self.empty,
+            search=lambda: wire.timed(f"{large.url}/search?q=What+is+the+{'+of+'.join(words(3))}"),
+        )
+        self.table.ratio("a search of 20,000, against the empty route", found["search"], found["empty"], 15)
+        found = interleaved(30, empty=self.empty, search=lambda: wire.timed(f"{large.url}/search?q=the"))
+        self.table.ratio("the same for a word that is in every memory", found["search"], found["empty"])
+
+        self.settle(large)
+        with self.server.opened() as backend, backend.upkeep_lock(large.id):
+            run("cp", "-a", large.repository, copy := self.folder / "gc.git")
+        size = size_of(copy)
+        git(copy, "gc", "--quiet")
+        self.table.ratio("disk at 100,000 versions, against `git gc`", size, size_of(copy), 2, unit="MB", scale=1e-6)
+
+        for _ in range(1000):
+            wire.timed("/memory_stores", {"name": "one of many"})
+            url = f"/memory_stores/{json.loads(wire.reply)['id']}"
+            wire.timed(f"{url}/memories", {"path": "a.md", "content": note()})
+            wire.timed(f"{url}/search?q=the")
+        workers = [Path(f"/proc/{pid}") for pid, parent in self.server.members() if parent == self.server.process.pid]
+        peak = max(int(re.search(r"VmHWM:\s*(\d+)", (worker / "status").read_text())[1]) for worker in workers)
+        self.table.figure("a worker's peak memory, after that and 1,000 stores", peak * 1024 / 1e6, "MB", 150)
+        self.table.figure("its open files", max(len(os.listdir(worker / "fd")) for worker in workers), "")
+
+    def redaction(self):
+        store, ids = fill(self.user, 2000, 20, 10_000)
+        self.settle(store)
+        ours, theirs, waits = [], [], []
+        for oldest in store.versions()[-3:]:
+            git(self.folder, "init", "--bare", copy := f"import-{next(serial)}.git")
+            began = time.perf_counter()
+            run(
+                "sh",
+                "-c",
+                'git -C "$0" fast-export --all | git -C "$1" fast-import --quiet',
+                store.repository,
+                self.folder / copy,
+            )
+            theirs.append(time.perf_counter() - began)
+            done, update = threading.Event(), self.probes(store, ids[1:], 20)["update"]
+            with ThreadPoolExecutor(1) as pool:
+                writer = pool.submit(
+                    lambda done=done, update=update: [update() for _ in iter(partial(done.wait, 0.05), True)]
+                )
+                ours.append((wire := self.wire()).timed(f"{store.url}/memory_versions/{oldest['id']}/redact", {}))
+                done.set()
+            assert json.loads(wire.reply)["erasure"] == "complete"
+            waits += writer.result()
+        name = "redacting the oldest of 10,000, against fast-export into fast-import"
+        self.table.ratio(name, statistics.median(ours), statistics.median(theirs), 2)
+        self.table.figure("a writer's longest wait meanwhile", max(waits) * 1000, "ms", 1000)
+
+    def width(self):
+        stores = {width: fill(self.user, width, 1, width) for width in (20, 200, 2000, 20_000)}
+        self.settle(*(store for store, _ in stores.values()))
+        found = interleaved(100, **{str(width): self.probes(*made, 1)["update"] for width, made in stores.items()})
+        for width in (200, 2000, 20_000):
+            self.table.ratio(f"an update in a folder of {width:,}, against 20", found[str(width)], found["20"])
+
+    def postgres(self):
+        url = self.stack.enter_context(Postgres(durable=True)).new_database()
+        user = self.stack.enter_context(Process(self.folder / "shared", MEMSTORE_DATABASE_URL=url)).user()
+        ours, theirs = (self.probes(*fill(who, 300, 10, 300), 10) for who in (user, self.user))
+        for name in ("update", "get"):
+            found = interleaved(400, postgres=ours[name], sqlite=theirs[name])
+            self.table.ratio(f"{name} on PostgreSQL, against SQLite", found["postgres"], found["sqlite"])
+
+    def rules(self):
+        seconds = {}
+        for count in (2000, 200):
+            store = self.user.store(
+                {f"f{n % 20}/m{n}.md": f"# {n}\n\n{note()}\n" if n % 10 else "# Twin\n" for n in range(count)}
+            )
+            began = time.perf_counter()
+            self.user.output(self.user.ended(store.start_dream()))
+            seconds[count] = time.perf_counter() - began
+        self.table.ratio("a dream by the rules on 2,000 memories, against 200", seconds[2000], seconds[200])
+
+
+def is_packed(repository):
+    with contextlib.suppress(FileNotFoundError):
+        return not packing.is_due(repository, 16) and not any(repository.glob("incoming/*"))
+    return False
+
+
+def size_of(folder):
+    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*"))
+
+
+PARTS = ("requests", "writers", "redaction", "scale", "width", "postgres", "rules")
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"There is no part {min(unknown)}. The parts are: {', '.join(PARTS)}.")
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        bench = Bench(Path(folder), stack)
+        for part in sys.argv[1:] or PARTS:
+            getattr(bench, part)()
+    sys.exit(bool(bench.table.missed))

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+from tests.benchmarks import quality
+from tests.support.servers import InProcess
+
+
+def test_the_rules_keep_every_fact_invent_none_and_score_as_published(data):
+    with InProcess(data) as server:
+        scores = quality.evaluate(server.user())
+    assert len(quality.scenarios()) >= 30
+    assert scores["True facts kept"][0] == scores["True facts kept"][1]
+    assert scores["Facts invented"][0] == 0
+    assert quality.table(scores) in (Path(__file__).parents[2] / "docs/dreams.md").read_text()
+
+
+def test_doing_nothing_earns_no_credit_and_wrecking_is_noticed():
+    for scenario in quality.scenarios():
+        kept, *improved, invented = quality.judge(scenario, scenario["files"]).values()
+        assert all(kept), scenario["name"]
+        assert not any(verdict for verdicts in (*improved, invented) for verdict in verdicts), scenario["name"]
+        kept, *_, invented = quality.judge(scenario, {"x.md": "Zebras juggle quietly"}).values()
+        assert (any(kept), invented[-1]) == (False, True)

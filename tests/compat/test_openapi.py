@@ -1,0 +1,38 @@
+import json
+import sys
+
+from tests.support.programs import run
+from tests.support.servers import Process
+
+
+def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(data, tmp_path):
+    with Process(data) as server:
+        user = server.user()
+        store = user.store({"a.md": "text"})
+        memory = store.at("a.md")
+        real = {
+            "store_id": store.id,
+            "memory_id": memory["id"],
+            "memory_version_id": memory["memory_version_id"],
+            "session_id": user.session(store, says=["hello"]),
+            "dream_id": store.dream()["id"],
+        }
+        (tmp_path / "schemathesis.toml").write_text(
+            "[parameters]\n" + "".join(f'"path.{name}" = {json.dumps(value)}\n' for name, value in real.items())
+        )
+        command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
+        command += [
+            "--header",
+            f"Authorization: Bearer {user.token}",
+            "--phases=fuzzing",
+            "--seed=1",
+            "--max-examples=15",
+        ]
+        command += ["--checks=not_a_server_error,response_schema_conformance", "--generation-database=none"]
+        # The routes that end things go last, so that the others meet live resources.
+        ending = "^DELETE |/archive$"
+        reports = [
+            run(*command, f"--{side}-name-regex={ending}", cwd=tmp_path).stdout for side in ("exclude", "include")
+        ]
+        assert all("generated" in report for report in reports)
+        assert '"status": 5' not in server.log.read_text()

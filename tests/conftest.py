@@ -1,0 +1,77 @@
+import contextlib
+import logging
+
+import pytest
+
+from tests.support.postgres import Postgres
+from tests.support.scripted import ScriptedModel
+from tests.support.servers import InProcess, Process
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def server(request, tmp_path_factory):
+    """A server on each catalog. Tests share it, each as a user of its own."""
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    with InProcess(tmp_path_factory.mktemp("server") / "data", MEMSTORE_DATABASE_URL=url) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def gunicorn(tmp_path_factory):
+    """`memstore serve`, shared in the same way."""
+    with Process(tmp_path_factory.mktemp("gunicorn") / "data") as server:
+        yield server
+
+
+@pytest.fixture
+def user(server):
+    return server.user()
+
+
+@pytest.fixture
+def store(user):
+    return user.store()
+
+
+@pytest.fixture
+def remote(gunicorn):
+    """A user who is served over a real socket."""
+    return gunicorn.user()
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def alone(data):
+    """A server of the test's own, with no background work to disturb it."""
+    with InProcess(data, background=False) as server:
+        yield server
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture
+def log(caplog):
+    """What in-process servers log."""
+    caplog.set_level(logging.INFO, "memstore")
+    return caplog
+
+
+@pytest.fixture
+def keep():
+    """Enters a context manager for the rest of the test."""
+    with contextlib.ExitStack() as stack:
+        yield stack.enter_context

@@ -1,0 +1,135 @@
+"""Running an operation in a child process that dies, or finds the disk full, at its Nth step.
+
+A step is any call that changes or syncs a file or a name, starts git, or commits to a database. Nothing in the product
+marks them, so a new step is covered as soon as it is written.
+"""
+
+import errno
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+
+from sqlalchemy import Engine, event
+
+from memstore.dreams import apply, worker
+from memstore.model import times
+from memstore.model.stores import Edit
+from memstore.service import dreams, erasures, idempotency, memories, redactions, stores, tokens, upkeep
+from memstore.service.backend import Backend
+from memstore.settings import Settings
+from memstore.storage import disk
+
+FINISHED, DIED, REFUSED, BROKE = 0, -signal.SIGKILL, 3, 4
+_NEED_ROOM = ("write", "fsync", "sync_data", "mkdir", "link")
+
+
+def create(backend, caller, ids):
+    return memories.create(backend, caller, ids["store"], "new/a.md", "new")
+
+
+def keyed_update(backend, caller, ids):
+    def update(caller):
+        return memories.update(backend, caller, ids["store"], ids["memory"], content="again")
+
+    return idempotency.once(backend, caller, "key", b"request", update)
+
+
+def batch(backend, caller, ids):
+    return memories.batch(
+        backend, caller, ids["store"], [Edit("create", path=f"new/{n}.md", content="new") for n in range(9)]
+    )
+
+
+def dream(backend, caller, ids):
+    made = dreams.create(backend, caller, ids["store"])
+    backend.catalog.dreams.change(made, status="running", lease_until=times.now() - 1)
+    worker.run(backend, made, threading.Event())
+
+
+OPERATIONS = {
+    "create": create,
+    "keyed_update": keyed_update,
+    "batch": batch,
+    "dream": dream,
+    "redact": lambda backend, caller, ids: redactions.redact(backend, caller, ids["store"], ids["version"]),
+    "erase": lambda backend, caller, ids: erasures.erase(backend, caller, ids["store"], ids["secret"]),
+    "pack": lambda backend, caller, ids: upkeep.tidy(backend, ids["store"]),
+    "apply": lambda backend, caller, ids: apply.apply(backend, caller, ids["dream"]),
+    "create_store": lambda backend, caller, ids: stores.create(backend, caller, "other"),
+    "delete_store": lambda backend, caller, ids: stores.delete(backend, caller, ids["store"]),
+}
+
+
+def _arm(fault, at):
+    """Only the first two passes through one place count, or copying a folder would be hundreds of steps."""
+    count, seen = 0, {}
+
+    def step(name):
+        nonlocal count
+        if fault == "full" and name not in _NEED_ROOM:
+            return
+        frame = sys._getframe(2)
+        place = (
+            name,
+            *((f.f_code, line) for f, line in traceback.walk_stack(frame) if "memstore" in f.f_code.co_filename),
+        )
+        seen[place] = seen.get(place, 0) + 1
+        count += seen[place] <= 2
+        if count >= at and fault == "kill":
+            os.killpg(0, signal.SIGKILL)
+        if count >= at:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    def wrap(module, name):
+        real = getattr(module, name)
+
+        def counted(*arguments, **options):
+            if name != "mkdir" or not os.path.exists(arguments[0]):
+                step(name)
+            return real(*arguments, **options)
+
+        setattr(module, name, counted)
+
+    for name in ("write", "fsync", "mkdir", "link", "rename", "unlink", "rmdir"):
+        wrap(os, name)
+    wrap(disk, "sync_data")
+    wrap(subprocess.Popen, "communicate")
+    event.listen(Engine, "commit", lambda _: step("commit"))
+    event.listen(
+        Engine, "before_execute", lambda _, statement, *rest: getattr(statement, "is_dml", False) and step("sql")
+    )
+    return lambda: count >= at
+
+
+def _child(data, token, operation, ids, fault, at):
+    os.setpgid(0, 0)
+    backend = Backend(Settings.load(data, {}))
+    caller = tokens.authenticate(backend, token)
+    struck = _arm(fault, at)
+    try:
+        OPERATIONS[operation](backend, caller, ids)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+    return REFUSED if struck() else FINISHED
+
+
+def main():
+    """Forks a child for each order on standard input, so that the imports are paid for once."""
+    while sys.stdin.buffer.peek(1):
+        order = pickle.load(sys.stdin.buffer)
+        if (pid := os.fork()) == 0:
+            try:
+                os._exit(_child(*order))
+            except BaseException:
+                traceback.print_exc()
+                os._exit(BROKE)
+        print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
+
+
+if __name__ == "__main__":
+    main()

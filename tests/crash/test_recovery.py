@@ -1,0 +1,186 @@
+import errno
+import os
+import shutil
+import sqlite3
+import time
+
+import pytest
+
+from memstore.errors import Damaged
+from memstore.service import upkeep
+from memstore.storage import objects, packing, refs
+from tests.support.programs import git, memstore, wait_for
+from tests.support.servers import InProcess
+
+FILES = {"a.md": "kiwi", "d/b.md": "mango"}
+
+
+@pytest.fixture
+def store(alone):
+    store = alone.user().store(FILES)
+    store.search("kiwi")
+    return store
+
+
+def cached(server, name):
+    return next(server.data.rglob(f"{name}-1.sqlite3"))
+
+
+def loose_file(store, text):
+    oid = objects.blob_id(text.encode())
+    (store.repository / "objects" / oid[:2]).mkdir(exist_ok=True)
+    return store.repository / "objects" / oid[:2] / oid[2:]
+
+
+def test_a_leftover_ref_lock_blocks_nothing(store):
+    (store.repository / "refs/heads/main.lock").write_text("half")
+    store.create("c.md")
+    assert os.listdir(store.repository / "refs/heads") == ["main"]
+
+
+@pytest.mark.parametrize("count", [1, 9], ids=["loose", "packed"])
+def test_a_torn_object_does_not_poison_a_later_write(alone, store, count):
+    loose_file(store, "later").write_bytes(b"")
+    store.batch([{"type": "create", "path": f"{n}.md", "content": "later"} for n in range(count)])
+    assert store.files()["0.md"] == "later"
+    upkeep.tidy(alone.backend, store.id)
+    store.fsck()
+
+
+def test_debris_is_cleared_after_a_start_with_no_operator(alone, store):
+    loose_file(store, "torn").write_bytes(b"x\x01")
+    for name in ("objects/pack/tmp_pack_abc", "objects/pack/pack-0.pack", "refs/heads/main.lock", "HEAD.lock"):
+        (store.repository / name).write_text("half")
+    assert alone.problems() == ["A crash left 5 temporary or torn files in it."]
+    with InProcess(alone.data):
+        wait_for(lambda: alone.problems() == [])
+    assert store.files() == FILES
+
+
+@pytest.mark.parametrize("name", ["index", "search"])
+@pytest.mark.parametrize("harm", ["missing", "garbage", "truncated", "stale"])
+def test_an_index_heals_itself(alone, store, tmp_path, name, harm):
+    alone.restart()
+    file = cached(alone, name)
+    old = file.read_bytes()
+    store.create("c.md", "kiwi")
+    store.search("kiwi")
+    before = store.versions()
+    alone.restart()
+    file.unlink()
+    if harm != "missing":
+        file.write_bytes({"garbage": b"garbage" * 999, "truncated": old[:5000], "stale": old}[harm])
+    assert (store.versions(), sorted(store.search("kiwi"))) == (before, ["a.md", "c.md"])
+    store.create("e.md")
+    assert alone.problems() == []
+
+
+def test_the_cache_can_be_removed_under_a_running_server(alone, store):
+    shutil.rmtree(alone.data / "cache")
+    store.create("c.md", "kiwi")
+    assert sorted(store.search("kiwi")) == ["a.md", "c.md"]
+    assert store.user.http.get(f"{alone.url}/git/{store.id}.git/info/refs?service=git-upload-pack").is_success
+
+
+def test_an_index_that_is_ahead_of_git_is_rebuilt(store):
+    head = (ref := store.repository / "refs/heads/main").read_text()
+    store.create("unsynced.md", "kiwi")
+    ref.write_text(head)
+    assert store.files() == FILES
+
+
+def test_check_finds_an_index_that_lies_and_repairs_it(alone, store):
+    connection = sqlite3.connect(cached(alone, "index"), isolation_level=None)
+    connection.execute("UPDATE versions SET actor = 'nobody'")
+    connection.close()
+    found = memstore("check", "--data", alone.data, check=False)
+    assert (found.returncode, "index disagrees" in found.stdout) == (1, True)
+    assert "Repaired." in memstore("check", "--data", alone.data, "--repair").stdout
+    assert store.versions()[0]["created_by"]["api_key_id"].startswith("apikey_")
+
+
+@pytest.mark.parametrize(
+    ("harm", "words"),
+    [("object", "missing or corrupt"), ("repository", "repository is missing"), ("format", "format 2")],
+)
+def test_one_damaged_store_takes_no_other_down(alone, store, harm, words):
+    user, memory = store.user, store.at("a.md")
+    healthy = user.store(FILES)
+    {
+        "object": lambda: loose_file(store, "kiwi").unlink(),
+        "repository": lambda: shutil.rmtree(store.repository),
+        "format": lambda: git(store.repository, "config", "memstore.format", "2"),
+    }[harm]()
+    alone.restart()
+    assert words in store.read(memory, status=500)["error"]["message"]
+    assert (len(user.every("/memory_stores")), healthy.files()) == (2, FILES)
+    assert len(alone.problems(repair=True)) == 1
+    user.delete(store.url)
+    assert alone.problems() == []
+
+
+def test_check_never_removes_a_repository_that_the_catalog_lacks(alone, store):
+    shutil.copytree(store.repository, stray := store.repository.with_name(f"memstore_{'0' * 32}.git"))
+    assert "no such store" in alone.problems(repair=True)[0]
+    assert stray.exists()
+
+
+def test_a_full_disk_is_a_clear_507_and_passes(store, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", full)
+        assert "disk is full" in store.create("c.md", status=507)["error"]["message"]
+        assert store.files() == FILES
+    store.create("c.md", status=201)
+
+
+def test_a_writer_that_lost_its_lock_cannot_move_the_ref(store):
+    old, parent, root = git(store.repository, "rev-list", "HEAD").split()
+    move = (str(store.repository), "refs/heads/main", old)
+    with pytest.raises(refs.Fenced), refs.set_if_equals(*move, parent), refs.set_if_equals(*move, root):
+        pass
+    with pytest.raises(refs.Fenced), refs.set_if_equals(*move, parent):
+        pass
+    assert git(store.repository, "rev-parse", "HEAD").strip() == root
+
+
+def size_of(folder):
+    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*"))
+
+
+def test_5000_updates_stay_small_through_a_packing_that_is_killed(alone, store, monkeypatch, tmp_path):
+    memory, text = store.at("a.md"), "A line of an ordinary note, of no great length.\n" * 21
+    for start in range(0, 5000, 500):
+        changes = [
+            {"type": "update", "memory_id": memory["id"], "content": f"{text}{n}"} for n in range(start, start + 500)
+        ]
+        store.batch(changes[:470])
+        for part in range(470, 500, 6):
+            store.batch(changes[part : part + 6])
+        if start == 2000:
+            with monkeypatch.context() as patch, pytest.raises(Damaged, match="status -9"):  # noqa: PT012
+                patch.setattr(os, "setpriority", lambda _, pid, __: os.kill(pid, 9))
+                patch.setattr(shutil, "rmtree", lambda *_, **__: None)
+                upkeep.tidy(alone.backend, store.id)
+            assert packing.debris(store.repository)
+        else:
+            upkeep.tidy(alone.backend, store.id)
+    assert (packing.debris(store.repository), list(objects.loose_files(store.repository))) == ([], [])
+    assert store.read(memory)["version"] == 5001
+    store.fsck()
+    git(tmp_path, "clone", "--mirror", "--no-local", store.repository, "copy")
+    git(tmp_path / "copy", "gc", "--quiet")
+    assert size_of(store.repository) < 2 * size_of(tmp_path / "copy")
+
+
+def test_packing_needs_no_operator(data, monkeypatch):
+    monkeypatch.setattr(upkeep, "IDLE_SECONDS", 0.2)
+    with InProcess(data) as server:
+        store = server.user().store()
+        time.sleep(1.5)  # past the round that follows a start
+        for number in range(8):
+            store.create(f"{number}.md", str(number))
+        wait_for(lambda: sorted(os.listdir(store.repository / "objects")) == ["pack"])
+        assert len(store.files()) == 8

@@ -1,0 +1,59 @@
+"""What no kill can show: the order of syncs, read from the system calls of a real server."""
+
+import os
+import re
+
+import pytest
+
+from tests.support.programs import MEMSTORE, need
+from tests.support.servers import Process
+
+CALLS = "fsync,fdatasync,rename,renameat,renameat2,mkdir,mkdirat,sendto,sendmsg,writev"
+
+
+@pytest.fixture(scope="module")
+def traces(tmp_path_factory):
+    """The calls of each of three writes, up to its reply, as (name, paths)."""
+    folder = tmp_path_factory.mktemp("strace")
+    command = [need("strace"), "-f", "-y", "-s", "300", "-o", folder / "trace", "-e", f"trace={CALLS}"]
+    server = Process(folder / "data", [*command, *MEMSTORE, "serve", "--port=0", "--workers=1"])
+    server.start()
+    try:
+        store = server.user().store()
+        store.create("a/b.md", "text")
+        store.create("a/c.md", "text")
+        store.batch([{"type": "create", "path": f"{n}.md", "content": str(n)} for n in range(9)])
+        store.user.get("/whoami")
+    finally:
+        server.closing.close()
+        server.kill()
+    requests = [[]]
+    for name, arguments in re.findall(r"^\d+ +(\w+)\((.*)", (folder / "trace").read_text(), re.MULTILINE):
+        if "HTTP/1.1 20" in arguments:
+            requests.append([])
+        elif paths := re.findall(rf'["<]({re.escape(str(store.repository))}[^">]*)', arguments):
+            requests[-1].append((re.sub("at2?$|^f(data)?", "", name), paths))
+    return dict(zip(["new objects", "a known blob", "a pack"], requests[2:5], strict=True))
+
+
+@pytest.mark.parametrize("write", ["new objects", "a known blob", "a pack"])
+def test_objects_are_durable_before_the_ref_and_the_ref_before_the_reply(traces, write):
+    calls = traces[write]
+    (moved,) = [n for n, (name, paths) in enumerate(calls) if name == "rename" and paths[1].endswith("refs/heads/main")]
+
+    def synced(path, start, end):
+        return ("sync", [path]) in calls[start:end]
+
+    placed = [(n, *paths) for n, (name, paths) in enumerate(calls) if name == "rename" and ".git/objects/" in paths[1]]
+    assert len(placed) == (2 if write == "a pack" else 4)
+    for at, source, target in placed:
+        assert synced(source, 0, at) or synced(target, at, moved)
+        assert synced(os.path.dirname(target), at, moved)
+    if write == "a known blob":  # a file that may be in use is replaced only by a durable one
+        assert synced(placed[0][1], 0, placed[0][0])
+    for at, (name, paths) in enumerate(calls):
+        if name == "mkdir" and ".git/objects/" in paths[0]:
+            assert synced(os.path.dirname(paths[0]), at, moved)
+    claim, ref = calls[moved][1]
+    assert synced(claim, 0, moved)
+    assert synced(os.path.dirname(ref), moved, None)

@@ -1,0 +1,57 @@
+"""Running other programs."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+
+MEMSTORE = [sys.executable, "-m", "memstore"]
+
+
+def need(program, path=None):
+    """Where a program is. Its absence skips the test, except in CI."""
+    found = shutil.which(program, path=path)
+    if found is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")
+    return found
+
+
+def environment(**more):
+    """Without the developer's own settings, so that no test reaches their server, model or git configuration."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("MEMSTORE_", "GIT_")) and "proxy" not in k.lower()}
+    quiet_git = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0"}
+    return kept | quiet_git | {name: str(value) for name, value in more.items()}
+
+
+def run(*command, check=True, input=None, cwd=None, **env):
+    done = subprocess.run(
+        [*map(str, command)],
+        env=environment(**env),
+        input=input or "",
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        timeout=300,
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def memstore(*arguments, **options):
+    return run(*MEMSTORE, *arguments, **options)
+
+
+def git(folder, *arguments, **options):
+    return run("git", "-C", folder, "-c", "core.quotePath=false", *arguments, **options).stdout
+
+
+def wait_for(condition, seconds=40):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return value

@@ -1,0 +1,142 @@
+"""Servers to test against: one inside the test's process, and real ones on loopback."""
+
+import contextlib
+import os
+import re
+import secrets
+import signal
+import subprocess
+from pathlib import Path
+
+import httpx
+
+from memstore.app import Server
+from memstore.service import checks, tokens
+from memstore.service.backend import Backend
+from memstore.settings import Settings
+from tests.support.programs import MEMSTORE, environment, wait_for
+from tests.support.user import User
+
+
+class _Base:
+    def __init__(self, data, env):
+        self.data = Path(data)
+        self.env = {name: str(value) for name, value in env.items() if value is not None}
+        self.settings = Settings.load(self.data, self.env)
+        self.closing = contextlib.ExitStack()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.close()
+        self.stop()
+
+    def user(self, name=None, read_only=False):
+        name = name or f"user-{secrets.token_hex(4)}"
+        with self.opened() as backend:
+            user = User(self, tokens.issue(backend, name, read_only=read_only))
+        user.name = name
+        return user
+
+    def opened(self):
+        return contextlib.closing(Backend(self.settings))
+
+    def problems(self, repair=False):
+        with self.opened() as backend:
+            return [
+                problem.message for problem, mended in checks.check(backend, repair=repair, progress=str) if not mended
+            ]
+
+
+class InProcess(_Base):
+    url = "http://127.0.0.1"
+
+    def __init__(self, data, background=True, **env):
+        super().__init__(data, env)
+        self._background = background
+
+    def start(self):
+        self._server = Server(self.settings)
+        self.backend = self._server.backend
+        if self._background:
+            self._server.start()
+
+    def stop(self):
+        self._server.stop()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def opened(self):
+        return contextlib.nullcontext(self.backend)
+
+    def transport(self):
+        return httpx.WSGITransport(lambda environ, start: self._server.app(environ, start))
+
+
+class Process(_Base):
+    """`memstore serve`, or another command that prints its address, in a process group of its own."""
+
+    def __init__(self, data, command=None, cwd=None, **env):
+        super().__init__(data, env)
+        self._command, self._cwd = command, cwd
+        self.port = 0
+        self.log = self.data.with_name(f"{self.data.name}-{secrets.token_hex(3)}.log")
+
+    def launch(self):
+        command = self._command or [*MEMSTORE, "serve", "--port", str(self.port), "--workers", "2"]
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                command,
+                env=environment(MEMSTORE_DATA=self.data, **self.env),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self._cwd,
+                start_new_session=True,
+            )
+
+    def start(self):
+        self.launch()
+        self.wait_until_ready()
+
+    def wait_until_ready(self):
+        def is_ready():
+            assert self.process.poll() is None, self.log.read_text()
+            if found := re.findall(r"http://127\.0\.0\.1:(\d+)", self.log.read_text()):
+                self.port = int(found[-1])
+                self.url = f"http://127.0.0.1:{self.port}"
+                with contextlib.suppress(httpx.TransportError), httpx.Client(transport=self.transport()) as client:
+                    return client.get(f"{self.url}/healthz", timeout=30).is_success
+            return False
+
+        try:
+            wait_for(is_ready)
+        except BaseException:
+            self.kill()
+            raise
+
+    def stop(self):
+        try:
+            self.process.terminate()
+            self.process.wait(40)
+        finally:
+            self.kill()
+
+    def kill(self):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        wait_for(lambda: not self.members())
+
+    def members(self):
+        """The living processes of the server's group, as (pid, parent)."""
+        listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,pgid=,stat="], capture_output=True, text=True).stdout
+        rows = (line.split() for line in listing.splitlines())
+        return [(int(row[0]), int(row[1])) for row in rows if int(row[2]) == self.process.pid and row[3][0] != "Z"]
+
+    def transport(self):
+        return httpx.HTTPTransport(verify=False)  # plain HTTP, so loading certificates would only cost time
