@@ -102,7 +102,7 @@ class Database:
 
 
 class Lookup:
-    """A query by one key that every request makes. Compiled once and run on the bare driver, it takes a fifth as long."""
+    """A query by one key that every request makes. It is compiled once and run on the bare driver, for speed."""
 
     def __init__(self, database: Database, query: Select[Any]) -> None:
         """The query has one parameter, named `key`."""

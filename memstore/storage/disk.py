@@ -47,7 +47,7 @@ def start_file(path: str, data: bytes, mode: int = 0o600) -> int:
 
 
 def read_short(path: str) -> str:
-    """The one line of a tiny file. Every request reads some, and open() costs three times this."""
+    """The one line of a tiny file. Every request reads some, so this skips the buffering of open()."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         return os.read(descriptor, 256).decode(errors="replace").strip()

@@ -115,7 +115,7 @@ def nested(schema: type["Reply"], get: Callable[[Any], Any], *, many: bool = Fal
 
 
 class Reply(Schema):
-    """Records are trusted, so they are dumped by plain getters: marshmallow's general path takes four times as long."""
+    """Records are trusted, so they are dumped by plain getters: marshmallow's general path would dominate a list."""
 
     alternatives: ClassVar[tuple[type["Reply"], ...]] = ()
     """Other shapes that `render` may give."""

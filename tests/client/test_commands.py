@@ -37,7 +37,7 @@ def test_run_fails_and_keeps_the_folder_if_an_edit_is_not_saved(remote, tmp_path
 
 def test_run_passes_a_signal_on_and_still_writes_back(remote, tmp_path):
     store = remote.store()
-    script = 'trap \'echo late > "$MEMSTORE_DIR/b.md"; exit 3\' TERM; touch "$MEMSTORE_DIR/a.md"; while :; do sleep 0.1; done'
+    script = "trap 'echo late > b.md; exit 3' TERM; cd \"$MEMSTORE_DIR\"; touch a.md; while :; do sleep 0.1; done"
     with started(remote, "run", "--store", store.id, "--dir", tmp_path, "--", "sh", "-c", script) as process:
         try:
             wait_for(store.files)

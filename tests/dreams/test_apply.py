@@ -47,7 +47,8 @@ def test_changes_are_net_diffs_with_reasons_and_sources(dreamt):
     dream.output.create("later.md", "not the dream's")
     edited, deleted, renamed = dream.changes()["data"]
     assert edited["diff"] == (
-        "--- a/a.md\n+++ b/a.md\n@@ -1,5 +1,5 @@\n-one\n+ONE\n two\n three\n four\n-five\n+5\n\\ No newline at end of file\n"
+        "--- a/a.md\n+++ b/a.md\n@@ -1,5 +1,5 @@\n-one\n+ONE\n two\n three\n four\n"
+        "-five\n+5\n\\ No newline at end of file\n"
     )
     assert edited["reason"] == "Because the script says so.\nShorter."
     assert (deleted["operation"], deleted["sources"], deleted["applied"]) == ("deleted", ["b.md"], False)

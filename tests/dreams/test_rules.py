@@ -34,7 +34,8 @@ def test_twin_files_merge_and_links_follow():
     files = {
         "tea.md": "# Tea\n\nLikes  green\ntea.\n",
         "old/tea copy.md": "\ufeff# Tea\r\n\r\nLikes green tea. \r\n\r\n",
-        "d/x.md": "See [it](../old/tea%20copy.md#top), [[tea copy|this]] and `[[tea copy]]`.\n```\n[a](../old/tea%20copy.md)\n```\n",
+        "d/x.md": "See [it](../old/tea%20copy.md#top), [[tea copy|this]] and `[[tea copy]]`.\n"
+        "```\n[a](../old/tea%20copy.md)\n```\n",
     }
     assert tidied(files) == {
         "tea.md": files["tea.md"],
@@ -62,7 +63,8 @@ UNTOUCHED = {
     "the code beneath": {"a.md": "Run this command\n\n```\nmake a\n```\n\nRun this command\n\n```\nmake b\n```\n"},
     "a parent heading": {"a.md": "# Prod\n## Port\n- 80\n# Test\n## Port\n- 80\n"},
     "a lead-in": {
-        "a.md": "Ana:\n- no nuts\n\nBen:\n- no nuts\n\n**Cy**\n\nEats no nuts at all.\n\n**Di**\n\nEats no nuts at all.\n"
+        "a.md": "Ana:\n- no nuts\n\nBen:\n- no nuts\n\n"
+        "**Cy**\n\nEats no nuts at all.\n\n**Di**\n\nEats no nuts at all.\n"
     },
     "what follows a name": {"a.md": "Ana from sales\n\nWorks from Kyoto.\n\nBen from support\n\nWorks from Kyoto.\n"},
     "steps": {"a.md": "1. Restart\n1. Wait\n1. Restart\n"},
@@ -113,7 +115,8 @@ def test_empty_expired_and_superseded_notes_go():
 
 def test_an_index_is_repaired():
     files = {
-        "MEMORY.md": "# Index\r\n* [A](a.md) — first\r\n* [Gone](gone.md) — x\r\n* [B](b.md) — moved\r\n* [A2](a2.md)\r\n\r\nEnd.\r\n",
+        "MEMORY.md": "# Index\r\n* [A](a.md) — first\r\n* [Gone](gone.md) — x\r\n"
+        "* [B](b.md) — moved\r\n* [A2](a2.md)\r\n\r\nEnd.\r\n",
         "a.md": "Twin. See [[my_name]] and [[Other_Name]].",
         "a2.md": "Twin. See [[my_name]] and [[Other_Name]].",
         "d/b.md": "---\nname: my_name\n---\nb",
@@ -122,7 +125,8 @@ def test_an_index_is_repaired():
     }
     after = tidied(files)
     assert after["MEMORY.md"] == (
-        "# Index\r\n* [A](a.md) — first\r\n* [B](d/b.md) — moved\r\n* [other-name](new%20%281%29.md) — A new note\r\n\r\nEnd.\r\n"
+        "# Index\r\n* [A](a.md) — first\r\n* [B](d/b.md) — moved\r\n"
+        "* [other-name](new%20%281%29.md) — A new note\r\n\r\nEnd.\r\n"
     )
     assert after["a.md"] == "Twin. See [[my_name]] and [[other-name]]."
 
