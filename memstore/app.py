@@ -1,7 +1,9 @@
 """Putting a server together."""
 
 import atexit
+import ctypes
 import os
+import platform
 from contextlib import ExitStack
 
 from flask import Flask
@@ -12,6 +14,8 @@ from memstore.service.backend import Backend
 from memstore.settings import Settings
 from memstore.storage.locks import FileLocks
 from memstore.web.metrics import Metrics
+
+_M_ARENA_MAX = -8
 
 
 class Server:
@@ -36,9 +40,16 @@ class Server:
         self._serving.close()
 
 
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and each keeps what its largest request needed."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def create_app(settings: Settings | None = None) -> Flask:
     """The WSGI application, set up from the environment, with its background work running."""
     logs.to_stderr()
+    _share_one_heap()
     server = Server(settings or Settings.load())
     server.start()
     atexit.register(server.stop, 2.0)

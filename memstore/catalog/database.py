@@ -49,6 +49,8 @@ class Database:
         """`location` is a PostgreSQL URL, or the path of a SQLite file."""
         self.shared = isinstance(location, str)
         """Whether other machines may be using the same catalog."""
+        if isinstance(location, Path) and not location.exists():
+            location.touch(0o600)  # SQLite would let everyone read it
         self._url = (
             _postgres_url(location) if isinstance(location, str) else URL.create("sqlite", database=str(location))
         )

@@ -1,10 +1,10 @@
 """The work that keeps an installation in order without an operator. Any process may do any of it at any time."""
 
-import os
+import contextlib
 import time
 
 from memstore import logs
-from memstore.errors import NotFound
+from memstore.errors import NotFound, Unavailable
 from memstore.model.stores import VISIBLE
 from memstore.service import eraser, stores
 from memstore.service.backend import Backend
@@ -21,19 +21,25 @@ HANDLE_SECONDS = 60
 def tidy(backend: Backend, store_id: str, *, idle: bool = True, wait: bool = False) -> bool:
     """Clear a repository of debris and pack it. False if someone else has it in hand."""
     path = backend.layout.repository(store_id)
+
+    def is_wanted() -> bool:
+        """An erasure or a deletion needs the upkeep lock, and leaves nothing to pack."""
+        try:
+            return not backend.current(store_id).erasing
+        except (NotFound, Unavailable):
+            return False
+
     with backend.upkeep_lock(store_id, wait=wait) as claimed:
         if not claimed:
             return False
-        try:
-            if backend.current(store_id).erasing or not path.exists():
-                return True  # it is about to be replaced by a packed one
-        except NotFound:
+        if not is_wanted() or not path.exists():
             return True
         if suspects := packing.debris(path):
             with backend.store_lock(store_id):
                 packing.sweep(path, suspects)
         if packing.is_due(path, FEWEST_LOOSE):
-            packing.pack(path)
+            with contextlib.suppress(packing.GaveWay):
+                packing.pack(path, is_wanted)
         if idle:
             with backend.store_lock(store_id):
                 packing.remove_empty_folders(path)
@@ -114,7 +120,9 @@ class CacheKeeper:
         if count == self._seen:
             return
         # Open handles count too: they keep removed files alive.
-        cached = list({*os.listdir(backend.layout.indexes), *repositories.pool.store_ids()})
+        cached = list(
+            {*(path.name for path in backend.layout.indexes.glob("memstore_*")), *repositories.pool.store_ids()}
+        )
         generations = backend.catalog.stores.generations(cached)
         for store_id in cached:
             if store_id in generations:

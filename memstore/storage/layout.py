@@ -35,11 +35,11 @@ class Layout:
 
     @property
     def indexes(self) -> Path:
-        return self.cache / "stores"
+        return self.cache / "indexes"  # no name here is also one in the data directory, in case the two are the same
 
     @property
     def node_locks(self) -> Path:
-        return self.cache / "locks"
+        return self.cache / "node-locks"
 
     @property
     def metrics(self) -> Path:
@@ -60,14 +60,17 @@ class Layout:
 
     def prepare(self) -> None:
         """Create the folders, private to their owner."""
+        folders = (self.stores, self.sessions, self.dreams, self.locks, self.indexes, self.node_locks, self.metrics)
+        ours = {*folders, self.cache, self.data / "lost+found"}
         try:
             for root in (self.data, self.cache):
                 root.mkdir(mode=0o700, parents=True, exist_ok=True)
-                if root.stat().st_mode & 0o077:
+                # A directory with other folders in it, such as a home directory given by mistake, is not ours to close.
+                if root.stat().st_mode & 0o077 and {path for path in root.iterdir() if path.is_dir()} <= ours:
                     root.chmod(0o700)
                 if not os.access(root, os.W_OK):
                     raise PermissionError(0, "Permission denied", str(root))
-            for folder in (self.stores, self.sessions, self.dreams, self.locks, self.indexes, self.node_locks):
+            for folder in folders:
                 folder.mkdir(mode=0o700, exist_ok=True)
             disk.sync(self.data)
         except OSError as error:

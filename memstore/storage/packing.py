@@ -6,8 +6,11 @@ Whoever calls anything here holds the store's upkeep lock.
 
 import contextlib
 import os
+import threading
+from collections.abc import Callable
 from pathlib import Path
 
+from memstore.errors import Damaged
 from memstore.storage import disk, git, objects
 
 _PACK = ("-c", "pack.threads=1", "-c", "pack.windowMemory=64m", "pack-objects", "--quiet", "--delta-base-offset")
@@ -17,12 +20,17 @@ def is_due(repository: Path, fewest_loose: int) -> bool:
     return sum(1 for _ in objects.loose_files(repository)) >= fewest_loose or bool(_small_packs(repository))
 
 
-def pack(repository: Path) -> None:
-    _pack_loose(repository)
-    _merge_packs(repository)
+class GaveWay(Exception):
+    pass
 
 
-def _pack_loose(repository: Path) -> None:
+def pack(repository: Path, is_wanted: Callable[[], bool]) -> None:
+    """A long packing asks now and then whether it is still wanted, and raises GaveWay if not."""
+    _pack_loose(repository, is_wanted)
+    _merge_packs(repository, is_wanted)
+
+
+def _pack_loose(repository: Path, is_wanted: Callable[[], bool]) -> None:
     loose = {oid: file for oid, file in objects.loose_files(repository) if objects.is_whole(oid, file)}
     if not loose:
         return
@@ -30,7 +38,7 @@ def _pack_loose(repository: Path) -> None:
     walk = git.run(repository, "rev-list", "--objects", "--unpacked", f"--max-count={len(loose)}", "--branches")
     lines = {oid: line for line in walk.split(b"\n") if (oid := line[:40].decode()) in loose}
     lines |= {oid: oid.encode() for oid in loose if oid not in lines}
-    _write_pack(repository, b"\n".join(lines.values()) + b"\n")
+    _write_pack(repository, is_wanted, b"\n".join(lines.values()) + b"\n")
     for file in loose.values():
         disk.discard(file)
 
@@ -46,10 +54,10 @@ def _small_packs(repository: Path) -> list[Path]:
     return packs[:count]
 
 
-def _merge_packs(repository: Path) -> None:
+def _merge_packs(repository: Path, is_wanted: Callable[[], bool]) -> None:
     if not (packs := _small_packs(repository)):
         return
-    merged = _write_pack(repository, "".join(f"{file.name}\n" for file in packs).encode(), "--stdin-packs")
+    merged = _write_pack(repository, is_wanted, "".join(f"{file.name}\n" for file in packs).encode(), "--stdin-packs")
     for file in packs:
         if file.with_suffix(".idx") not in merged:
             for suffix in (".idx", ".pack", ".rev", ".bitmap"):
@@ -60,12 +68,27 @@ def _size(file: Path) -> int:
     return file.stat().st_size
 
 
-def _write_pack(repository: Path, listing: bytes, *options: str) -> list[Path]:
-    with git.quarantine(repository) as quarantine:
-        process = quarantine.start(*_PACK, *options, "pack/pack")
+def _write_pack(repository: Path, is_wanted: Callable[[], bool], listing: bytes, *options: str) -> list[Path]:
+    with git.quarantine(repository) as quarantine, quarantine.start(*_PACK, *options, "pack/pack") as process:
         with contextlib.suppress(ProcessLookupError):
             os.setpriority(os.PRIO_PROCESS, process.pid, 19)
-        git.finish(process, listing)
+        ended = threading.Event()
+
+        def watch() -> None:
+            while not ended.wait(1):
+                if not is_wanted():
+                    ended.set()
+                    process.kill()
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            git.finish(process, listing)
+        except Damaged:
+            if ended.is_set():
+                raise GaveWay from None
+            raise
+        finally:
+            ended.set()
         return quarantine.admit()
 
 

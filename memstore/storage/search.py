@@ -9,6 +9,7 @@ from memstore.storage import sqlite
 from memstore.storage.index import Index
 
 FILE = "search-1.sqlite3"
+_NEWEST = 500
 
 _SCHEMA = """
 CREATE TABLE state (sequence INTEGER, version_id TEXT);
@@ -69,14 +70,39 @@ class SearchIndex:
                 "INSERT INTO texts (rowid, text) VALUES (?, ?)", (version.sequence, indexed_form(f"{name}\n{text}"))
             )
 
-    def find(self, terms: list[str], prefix: str, limit: int) -> list[tuple[str, float]]:
-        """The best memory ids with their BM25 scores. A term holds only letters, digits and marks."""
-        query = " OR ".join(f'"{term}"' for term in terms)
+    def find(self, terms: list[str], prefix: str, limit: int, total: int) -> list[tuple[str, float]]:
+        """The best memory ids with their BM25 scores, among `total` memories.
+
+        BM25 gives a term that is in over half of them next to no weight, yet scoring its matches would take most of
+        the time. So in a large store such terms only fill up a short result, from their newest matches.
+        """
+        sql = "SELECT 1 FROM texts WHERE texts MATCH ? LIMIT 1 OFFSET ?"
+        large = total > 2 * _NEWEST
+        everywhere = [term for term in terms if large and self._db.execute(sql, (_any([term]), total // 2)).fetchall()]
+        best = self._rank([term for term in terms if term not in everywhere], prefix, limit)
+        if len(best) < limit:
+            best |= {
+                key: score for key, score in self._rank(everywhere, prefix, limit, _NEWEST).items() if key not in best
+            }
+        return list(best.items())[:limit]
+
+    def _rank(self, terms: list[str], prefix: str, limit: int, newest: int | None = None) -> dict[str, float]:
+        if not terms:
+            return {}
         under = "AND (SELECT substr(path, 1, :length) FROM documents WHERE sequence = texts.rowid) = :prefix"
-        return self._db.execute(
-            "SELECT memory_id, -score FROM ("
-            f"  SELECT rowid, bm25(texts) AS score FROM texts WHERE texts MATCH :query {under if prefix else ''}"
-            "   ORDER BY score LIMIT :limit"
-            ") AS best CROSS JOIN documents ON sequence = best.rowid ORDER BY score, path",
-            {"query": query, "prefix": prefix, "length": len(prefix), "limit": limit},
-        ).fetchall()
+        matches = (
+            f"SELECT rowid AS number, bm25(texts) AS score FROM texts WHERE texts MATCH :query {under * bool(prefix)}"
+        )
+        if newest:
+            matches = f"SELECT * FROM ({matches} ORDER BY rowid DESC LIMIT {newest})"
+        rows = self._db.execute(
+            f"SELECT memory_id, -score FROM ({matches} ORDER BY score LIMIT :limit) "
+            "CROSS JOIN documents ON sequence = number ORDER BY score, path",
+            {"query": _any(terms), "prefix": prefix, "length": len(prefix), "limit": limit},
+        )
+        return dict(rows)
+
+
+def _any(terms: list[str]) -> str:
+    """A term holds only letters, digits and marks, so quotes keep it from being read as syntax."""
+    return " OR ".join(f'"{term}"' for term in terms)

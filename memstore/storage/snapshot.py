@@ -135,7 +135,7 @@ class Snapshot:
             return []
         self._handle.search.catch_up(self._index, lambda version: self.text(self._mask(version)))
         hits = []
-        for memory_id, score in self._handle.search.find(terms, prefix, limit):
+        for memory_id, score in self._handle.search.find(terms, prefix, limit, self.totals[0]):
             if (memory := self.find_memory(memory_id)) and memory.blob:
                 hits.append(Hit(memory_id, memory.path, words.snippet(self.text(memory), terms), score))
         return hits

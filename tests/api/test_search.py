@@ -67,9 +67,16 @@ def test_results_are_ranked_limited_and_have_snippets(user):
 
 def test_search_sees_every_write_and_writes_do_not_touch_it(server, store):
     made = store.create("a.md", "kiwi")
-    assert list((server.data / "cache/stores" / store.id).rglob("search*")) == []
+    assert list((server.data / "cache/indexes" / store.id).rglob("search*")) == []
     assert store.search("kiwi") == ["a.md"]
     store.update(made, "mango", path="b.md")
     assert (store.search("kiwi"), store.search("mango")) == ([], ["b.md"])
     store.remove(made)
     assert store.search("mango") == []
+
+
+def test_in_a_large_store_a_word_that_is_everywhere_only_fills_up_the_results(user):
+    store = user.store({"old/rare.md": "project kiwi"} | {f"n/{n}.md": "project" for n in range(1100)})
+    found = store.search("project kiwi", limit=5)
+    assert (found[0], len(set(found))) == ("old/rare.md", 5)
+    assert store.search("project", path_prefix="old/") == ["old/rare.md"]

@@ -142,7 +142,7 @@ class Bench:
         )
         self.table.ratio("a search of 20,000, against the empty route", found["search"], found["empty"], 15)
         found = interleaved(30, empty=self.empty, search=lambda: wire.timed(f"{large.url}/search?q=the"))
-        self.table.ratio("the same for a word that is in every memory", found["search"], found["empty"])
+        self.table.ratio("the same for a word that is in every memory", found["search"], found["empty"], 15)
 
         self.settle(large)
         with self.server.opened() as backend, backend.upkeep_lock(large.id):
@@ -191,10 +191,11 @@ class Bench:
 
     def width(self):
         stores = {width: fill(self.user, width, 1, width) for width in (20, 200, 2000, 20_000)}
-        self.settle(*(store for store, _ in stores.values()))
         found = interleaved(100, **{str(width): self.probes(*made, 1)["update"] for width, made in stores.items()})
         for width in (200, 2000, 20_000):
             self.table.ratio(f"an update in a folder of {width:,}, against 20", found[str(width)], found["20"])
+        for store, _ in stores.values():
+            self.user.delete(store.url)  # or their packing would run on into the next part
 
     def postgres(self):
         url = self.stack.enter_context(Postgres(durable=True)).new_database()

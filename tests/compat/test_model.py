@@ -82,7 +82,7 @@ class OneStore(RuleBasedStateMachine):
 
     @rule()
     def drop_the_index(self):
-        shutil.rmtree(self.server.data / "cache/stores")
+        shutil.rmtree(self.server.data / "cache/indexes")
         self.server.restart()
 
     @rule()

@@ -11,7 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.programs import memstore, need, run, wait_for
-from tests.support.servers import Process
+from tests.support.servers import InProcess, Process
 from tests.support.user import User
 
 ROOT = Path(__file__).parents[2]
@@ -127,3 +127,13 @@ def test_a_shutdown_finishes_the_requests_in_hand_and_fails_the_dream_at_once(da
         assert write.result()["path"] == "a.md"
         assert server.process.wait(40) == 0
         assert backend.catalog.dreams.get(dream["id"]).error_type == "interrupted"
+
+
+def test_a_directory_with_other_things_in_it_keeps_its_mode_and_ours_are_private(data):
+    (data / "photos").mkdir(parents=True)
+    data.chmod(0o755)
+    with InProcess(data, MEMSTORE_CACHE=data) as server:
+        store = server.user().store({"a.md": "text"})
+        server.restart()
+        assert store.files() == {"a.md": "text"}
+        assert {path.name for path in (data, *data.iterdir()) if path.stat().st_mode & 0o077} == {"data", "photos"}

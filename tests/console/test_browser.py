@@ -109,6 +109,8 @@ def test_an_owner_edits_dreams_reviews_applies_and_erases(data, page):
         with server.opened() as backend, backend.upkeep_lock(store.id):  # which holds the dream at its start
             press(page, "Start dreaming")
             expect(page.get_by_role("status")).to_contain_text("refreshes itself")
+            if folder := os.environ.get("SCREENSHOTS"):
+                page.screenshot(path=Path(folder, "dream-light.png"))
         expect(page.get_by_role("heading", name="Review the dream")).to_be_visible(timeout=30_000)
         expect(page.locator("blockquote")).to_contain_text(HOSTILE)
         look(page, "review")
@@ -127,7 +129,7 @@ def test_an_owner_edits_dreams_reviews_applies_and_erases(data, page):
         press(page, "Redact for good")
         expect(page.get_by_role("status")).to_contain_text("Erased")
 
-        follow(page, "Erase a text")
+        page.get_by_role("link", name="Erase", exact=True).click()
         look(page, "erase")
         page.get_by_label("The exact text").fill(secret)
         press(page, "Find it")

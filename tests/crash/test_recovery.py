@@ -1,8 +1,11 @@
 import errno
 import os
 import shutil
+import signal
 import sqlite3
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -184,3 +187,16 @@ def test_packing_needs_no_operator(data, monkeypatch):
             store.create(f"{number}.md", str(number))
         wait_for(lambda: sorted(os.listdir(store.repository / "objects")) == ["pack"])
         assert len(store.files()) == 8
+
+
+def test_a_long_packing_gives_way_to_a_redaction(alone, store, monkeypatch):
+    for number in range(6):
+        store.create(f"{number}.md", str(number))
+    stopped = threading.Event()
+    monkeypatch.setattr(os, "setpriority", lambda _, pid, __: (os.kill(pid, signal.SIGSTOP), stopped.set()))
+    with ThreadPoolExecutor(1) as pool:
+        packed = pool.submit(upkeep.tidy, alone.backend, store.id)
+        assert stopped.wait(30)
+        assert store.redact(store.at("a.md")["memory_version_id"])["erasure"] == "complete"
+    assert packed.result()
+    assert alone.problems() == []

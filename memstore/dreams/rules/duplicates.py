@@ -69,7 +69,5 @@ def merge_blocks(plan: Plan) -> None:
                 repeats.append(block)
             seen.add(key)
         if repeats:
-            reason = (
-                f"Removes {len(repeats)} exact repeat(s) under the same heading, such as: {clip(repeats[0].text, 120)}"
-            )
+            reason = f"Removes what is repeated exactly under the same heading, such as: {clip(repeats[0].text, 120)}"
             plan.write(note.path, note.document.without(repeats), reason)

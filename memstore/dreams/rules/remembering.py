@@ -77,5 +77,5 @@ def _fill(plan: Plan, path: str, statements: list[Statement]) -> list[Statement]
         text += line
         taken.append(statement.event_id)
     if taken:
-        plan.write(path, text, f"The user asked to have {len(taken)} thing(s) remembered.", list(dict.fromkeys(taken)))
+        plan.write(path, text, "The user asked to have this remembered.", list(dict.fromkeys(taken)))
     return statements[len(taken) :]

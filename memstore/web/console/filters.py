@@ -6,7 +6,7 @@ from memstore.model import times
 from memstore.model.diffs import split_lines, unified_diff
 from memstore.model.stores import Version
 
-_LINE_KINDS = {"+": "add", "-": "remove", "@": "place", "\\": "place"}
+_LINE_KINDS = {"+": "add", "-": "remove", "@": "place"}
 
 
 def when(milliseconds: int) -> str:
@@ -26,7 +26,10 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 def diff_lines(before: Version | None, after: Version | None) -> Iterator[tuple[str, str]]:
     """Each line with its kind, without the two that name the files."""
     for line in split_lines(unified_diff(before, after))[2:]:
-        yield _LINE_KINDS.get(line[0], "same"), line.rstrip("\r\n")
+        if not line.startswith("\\"):  # the note on a missing final newline, which most memories lack
+            text = line.rstrip("\r\n")
+            # A space after the sign, or "- item" removed would read as "-- item".
+            yield _LINE_KINDS.get(line[0], "same"), text if line[0] == "@" else f"{text[:1]} {text[1:]}"
 
 
 FILTERS: dict[str, Callable[..., object]] = {"when": when, "size": size, "counted": counted, "diff_lines": diff_lines}
