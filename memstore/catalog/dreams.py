@@ -25,10 +25,13 @@ def end_dreams(
 ) -> list[str]:
     """End the active dreams that match, and give up their outputs, whose ids are returned."""
     now = times.now()
-    error_type, error_message = error or (None, None)
-    ending = connection.execute(select(dreams.c.id, dreams.c.output_id, dreams.c.session_id).where(_IS_ACTIVE, *tests))
+    ending = connection.execute(
+        select(dreams.c.id, dreams.c.output_id, dreams.c.session_id, dreams.c.applied).where(_IS_ACTIVE, *tests)
+    )
     outputs = []
-    for dream_id, output_id, session_id in ending.all():
+    for dream_id, output_id, session_id, applied in ending.all():
+        begun = " It had begun to write into its input, whose history shows whether it did." * bool(applied)
+        error_type, error_message = (error[0], error[1] + begun) if error else (None, None)
         connection.execute(
             update(dreams)
             .where(dreams.c.id == dream_id)

@@ -21,22 +21,29 @@ class Erasures:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def record(self, store: Store, version_ids: Sequence[str], actor: str) -> None:
+    def record(
+        self, store: Store, version_ids: Sequence[str], actor: str, expected: Sequence[Store] | None = None
+    ) -> bool:
         """Open an intent on the store and on all dreamt from it, and stop the dreams that are copying them.
 
         It is one transaction with the completion of dreams, so an output is either among these stores or given up.
+        Does nothing, and returns False, if the family has a store that is not among those `expected`.
         """
         now = times.now()
         with self._db.transaction(store.user_id) as connection:
+            family = family_of(store.user_id, store.id)
+            store_ids = connection.scalars(select(stores.c.id).where(*family).order_by(stores.c.id)).all()
+            if expected is not None and set(store_ids) - {member.id for member in expected}:
+                return False
             concerned = (dreams.c.user_id == store.user_id, mentions(dreams.c.lineage, store.id))
             started = dreams.c.status != "pending"
             connection.execute(update(dreams).where(*concerned, started).values(redacted=True))
             end_dreams(connection, *concerned, started, status="failed", error=_STOPPED)
-            family = family_of(store.user_id, store.id)
-            for store_id in connection.scalars(select(stores.c.id).where(*family).order_by(stores.c.id)).all():
+            for store_id in store_ids:
                 intent = Intent(new_id("intent"), store.user_id, store_id, version_ids, actor, now)
                 connection.execute(insert(intents).values(to_row(intent, intents)))
             connection.execute(update(stores).where(*family).values(erasing=True, redacted_at=now))
+            return True
 
     def open(self, store_id: str | None = None) -> list[Intent]:
         """Oldest first."""

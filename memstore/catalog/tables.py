@@ -43,7 +43,7 @@ stores = Table(
     Column("ancestors", JSON, nullable=False),
     Column("redacted_at", BigInteger),
     Column("erasing", Boolean, nullable=False),
-    Column("generation", Integer, nullable=False),
+    Column("generation", BigInteger, nullable=False),
     Column("sequence", BigInteger, nullable=False),
     Column("head", Text),
     Index("ix_stores_user_id", "user_id", "id"),

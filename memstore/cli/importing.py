@@ -10,6 +10,7 @@ import click
 from memstore.cli import options
 from memstore.cli.output import Progress, note, show, show_json
 from memstore.client import notes, transcripts
+from memstore.client.api import ApiError
 from memstore.client.sessions import Importer
 from memstore.errors import Invalid
 
@@ -56,14 +57,14 @@ def import_sessions(paths: tuple[Path, ...], store_id: str) -> None:
     # Oldest first, since a dream takes the sessions created last for the most recent.
     for path in sorted(paths, key=lambda path: path.stat().st_mtime):
         try:
-            found = transcripts.conversations(path.read_bytes(), partial(_warn, path))
-        except Invalid as error:
+            for events in transcripts.conversations(path.read_bytes(), partial(_warn, path)):
+                imported = importer.add(events, path.name)
+                show(f"{path}: {imported.added} new event(s) in {imported.session_id}")
+        except (Invalid, ApiError) as error:
+            if error.status not in (400, 409):  # the server's trouble, not this file's
+                raise
             note(f"Skipped {path}: {error.message}")
             failed = True
-            continue
-        for events in found:
-            imported = importer.add(events, path.name)
-            show(f"{path}: {imported.added} new event(s) in {imported.session_id}")
     sys.exit(int(failed))
 
 

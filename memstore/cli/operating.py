@@ -1,12 +1,13 @@
 """The operator's commands: check, backup, restore and migrate."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
 
 from memstore.cli import options
-from memstore.cli.output import Progress, show
+from memstore.cli.output import Progress, note, show
 from memstore.errors import SetupError
 from memstore.settings import Settings
 
@@ -36,7 +37,8 @@ def backup(data: Path | None, folder: Path) -> None:
     """Copy everything into the new or empty FOLDER. Consistent while the server runs."""
     from memstore.service import backups
 
-    show(f"Backed up {backups.back_up(options.backend(data), folder, Progress())} store(s) to {folder}.")
+    copied = backups.back_up(options.backend(data), folder, Progress())
+    _end(f"Backed up {copied.stores - len(copied.damaged)} store(s) to {folder}.", copied.damaged)
 
 
 @click.command()
@@ -47,7 +49,15 @@ def restore(data: Path | None, folder: Path) -> None:
     from memstore.service import backups
 
     settings = Settings.load(data)
-    show(f"Restored {backups.restore(folder, settings, Progress())} store(s) to {settings.data}.")
+    copied = backups.restore(folder, settings, Progress())
+    _end(f"Restored {copied.stores - len(copied.damaged)} store(s) to {settings.data}.", copied.damaged)
+
+
+def _end(message: str, damaged: Mapping[str, str]) -> None:
+    for reason in damaged.values():
+        note(reason)
+    show(message)
+    sys.exit(1 if damaged else 0)
 
 
 @click.command()

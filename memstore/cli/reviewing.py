@@ -85,6 +85,9 @@ def erase(store_id: str, dry_run: bool, as_json: bool) -> None:
         show(f"{version['memory_store_id']}  {version['memory_version_id']}  {version['path']}")
     show(f"{len(result['versions'])} version(s) {'hold the text' if dry_run else 'redacted'}.")
     for holder in result["remaining"]:
+        if holder["field"] == "unreadable":
+            show(f"Too damaged to search: {holder['id']}")
+            continue
         show(
             f"Still in the {holder['field']} of {holder['id']}"
             + (f" in {holder['memory_store_id']}" if holder["path"] else "")

@@ -60,6 +60,8 @@ def _sort(entry: os.DirEntry[str], path: str, listing: Listing, waiting: list[tu
         listing.links.append(path)
     elif not stat.S_ISREG(status.st_mode):
         listing.unreadable[path] = "is not a regular file"
+    elif path != path.encode(errors="replace").decode():
+        listing.unreadable[path] = "has a name that is not UTF-8, or the locale is not"
     elif path in listing.files:
         listing.unreadable[path] = "is the name of two files that differ only in Unicode form"
     else:

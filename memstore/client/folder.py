@@ -13,8 +13,8 @@ from memstore.model.paths import check_path, folders_of
 from memstore.model.text import sha256
 
 _TEMPORARY = re.compile(
-    r".*~|\..*\.sw[a-px]|.*\.sw[px]|\.#.*|#.*#|4913|.*\.tmp(?:\.[\w.]+)?|\.DS_Store|\.goutputstream-.*|.*___jb_\w+___"
-    r"|sed(?=.*[A-Z0-9])[A-Za-z0-9]{6}|.*\.crswap|\.~lock\..*"
+    r".*~|\..*\.sw[a-px]|.*\.sw[px]|\.#.*|#.*#|4913|.*\.tmp(?:\.\d[\w.]*)?|\.DS_Store|\.goutputstream-.*|.*___jb_\w+___"
+    r"|sed(?=.*[A-Z])[A-Za-z0-9]{6}|.*\.crswap|\.~lock\..*"
 )
 _TRUSTED_AGE = 3.0  # seconds; a file could be changed again within its timestamp's resolution
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from memstore.client.api import Api, ApiError
 from memstore.client.folder import Folder
 from memstore.client.remote import Entry, Remote
+from memstore.client.wipes import wiped_paths
 from memstore.errors import Invalid, SetupError
 from memstore.model.paths import check_path
 
@@ -57,7 +58,7 @@ class Mount:
                 self._base[path] = Entry(entry.store_id, entry.memory_id, digest)
             else:
                 self._foreign[path] = digest
-                hides = " The memory of that name is not shown." * (entry is not None)
+                hides = " Remove it to get the memory of that name." * (entry is not None)
                 self._warn(f"{path} was in the folder already. It is left alone and not uploaded.{hides}")
 
     def finish(self) -> bool:
@@ -81,12 +82,17 @@ class Mount:
             self._warn(f"{path} is a symbolic link, and is skipped.")
         self.unsaved = {path or ".": f"it {why}." for path, why in folder.listing.unreadable.items()}
         self._foreign = {path: digest for path, digest in self._foreign.items() if path in folder.hashes}
-        waiting = self._deletions_to_hold(final)
+        # A missing file may be half way through a save, or the start of a wipe. Nothing is done until that settles.
+        gone, before = self._gone(), self._missing
+        self._missing = gone
+        if gone - before and not final:
+            return
+        self._undo_wipe(gone)
         renames = self._renames()
         paths = {
             p for p in (*folder.hashes, *self._base, *remote.entries) if self._differs(p) and not folder.is_hidden(p)
         }
-        paths -= waiting | set(renames.values())
+        paths -= set(renames.values())
         if not outage:
             with contextlib.suppress(ApiError):
                 remote.prefetch({remote.entries[path] for path in paths if path in remote.entries})
@@ -125,18 +131,10 @@ class Mount:
         new = sorted(self._folder.hashes.keys() - self._base.keys() - self._foreign.keys() - entries.keys())
         return {path: gone.pop(digest) for path in new if (digest := self._folder.hashes[path]) in gone}
 
-    def _deletions_to_hold(self, final: bool) -> set[str]:
-        """A deletion counts once it has stood for two syncs, and never when everything has gone at once."""
-        gone, before = self._gone(), self._missing
-        self._missing = gone
-        if gone and gone == self._base.keys() and 2 * len(self._renames()) < len(gone):
-            if gone != before and not final:
-                return gone  # an editor may be half way through saving the only file
-            self._say(
-                "Every memory has vanished from the folder. That is taken for an accident, and they are put back."
-            )
-            self._base.clear()
-        return set() if final or gone == before else gone
+    def _undo_wipe(self, gone: set[str]) -> None:
+        if wiped := wiped_paths(self._base, gone, set(self._renames().values())):
+            self._say("A store's files have all vanished at once. That is taken for an accident, so they are put back.")
+            self._base = {path: entry for path, entry in self._base.items() if path not in wiped}
 
     def _try(self, path: str, former_path: str | None) -> str | None:
         """Bring one path into step, or say why not."""
@@ -157,6 +155,8 @@ class Mount:
             return error.message
         except OSError as error:
             return f"{error.strerror}."
+        except UnicodeEncodeError:
+            return "this machine's locale cannot spell its name. Set LC_ALL=C.UTF-8."
         return None
 
     def _reconcile(self, path: str, former_path: str | None) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from memstore.client import files
 from memstore.client.api import Api, ApiError, Json, chunks, route
-from memstore.client.remote import once_had
 from memstore.errors import Invalid
 from memstore.model import limits, times
 from memstore.model.paths import check_path, folders_of
@@ -49,9 +48,12 @@ def import_folder(api: Api, root: Path, store_id: str | None, dry_run: bool, pro
 
 
 def _operations(api: Api, listing: files.Listing, tally: Tally) -> Iterator[Json]:
-    memories = (
-        {m["path"]: m for m in api.every(route("memory_stores", tally.store_id, "memories"))} if tally.store_id else {}
-    )
+    memories: dict[str, Json] = {}
+    deleted: dict[str, str] = {}
+    versions = route("memory_stores", tally.store_id or "", "memory_versions")
+    if tally.store_id:
+        memories = {m["path"]: m for m in api.every(route("memory_stores", tally.store_id, "memories"))}
+        deleted = {v["path"]: v["memory_id"] for v in reversed(list(api.every(versions, operation="deleted")))}
     folders = {folder for path in memories for folder in folders_of(path)}
     for path, file in sorted(listing.files.items()):
         try:
@@ -63,25 +65,32 @@ def _operations(api: Api, listing: files.Listing, tally: Tally) -> Iterator[Json
             tally.skipped[path] = error.message
             continue
         memory, digest = memories.get(path), sha256(text.encode())
-        if memory is None:
-            yield {"type": "create", "path": path, "content": text}
-        elif digest == memory["content_sha256"] or _is_behind(api, memory, file, digest):
+        if memory and digest == memory["content_sha256"]:
             tally.unchanged += 1
-        else:
+            continue
+        memory_id = memory["id"] if memory else deleted.get(path)
+        history = list(api.every(versions, memory_id=memory_id)) if memory_id else []
+        if reason := _outdated(file, digest, history):
+            tally.skipped[path] = reason
+        elif memory:
             expected = memory["content_sha256"]
-            yield {
-                "type": "update",
-                "memory_id": memory["id"],
-                "path": path,
-                "content": text,
-                "content_sha256": expected,
-            }
+            yield {"type": "update", "memory_id": memory_id, "path": path, "content": text, "content_sha256": expected}
+        else:
+            yield {"type": "create", "path": path, "content": text}
 
 
-def _is_behind(api: Api, memory: Json, file: files.File, digest: str) -> bool:
-    """The file has not changed since it was imported, and the memory has: that edit must not be undone."""
-    older = file.status.st_ctime_ns // 1_000_000 < times.parse_time(memory["updated_at"])
-    return older and once_had(api, memory["memory_store_id"], memory["id"], digest)
+def _outdated(file: files.File, digest: str, history: list[Json]) -> str | None:
+    """Why sending the file would undo what has been done in the store since it was imported, if it would."""
+
+    def is_older_than(time: str) -> bool:
+        return file.status.st_mtime_ns // 1_000_000 < times.parse_time(time)
+
+    # A redacted version has no hash left to compare.
+    if any(v["redacted"] and v["content_size_bytes"] == file.status.st_size for v in history):
+        return "it is the size of a version that was redacted, and may hold that text. Remove the secret from it."
+    if any(v["content_sha256"] == digest for v in history) and is_older_than(history[0]["created_at"]):
+        return "its memory has been changed or deleted since the file was. Touch the file to send it anyway."
+    return None
 
 
 def _send(api: Api, store_id: str, chunk: list[Json], tally: Tally) -> None:

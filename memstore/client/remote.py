@@ -78,7 +78,9 @@ class Remote:
         return entry_of(memory), memory["content"]
 
     def once_had(self, entry: Entry, sha256: str) -> bool:
-        return once_had(self._api, entry.store_id, entry.memory_id, sha256)
+        """Whether a text is in the memory's history, so that a file with that text is merely out of date."""
+        versions = self._api.every(route("memory_stores", entry.store_id, "memory_versions"), memory_id=entry.memory_id)
+        return any(version["content_sha256"] == sha256 for version in versions)
 
     def create(self, store_id: str, path: str, text: str) -> Entry:
         return entry_of(self._api.post(route("memory_stores", store_id, "memories"), path=path, content=text))
@@ -88,9 +90,3 @@ class Remote:
 
     def delete(self, entry: Entry) -> None:
         self._api.delete(self._route(entry), expected_content_sha256=entry.sha256)
-
-
-def once_had(api: Api, store_id: str, memory_id: str, sha256: str) -> bool:
-    """Whether a text is in a memory's history, so that a file with that text is merely out of date."""
-    versions = api.every(route("memory_stores", store_id, "memory_versions"), memory_id=memory_id)
-    return any(version["content_sha256"] == sha256 for version in versions)

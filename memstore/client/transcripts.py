@@ -20,7 +20,8 @@ _ROLES = {
 }
 # What Claude Code puts into a user's turn that the user did not type.
 _INJECTED = re.compile(
-    r"<(system-reminder|local-command-\w+|command-\w+|bash-std\w+|task-notification|ide_\w+|[\w-]+-hook)>.*?</\1>",
+    r"<(system-reminder|local-command-\w+|command-\w+|bash-\w+|task-notification|ide_\w+|[\w-]+-hook)>.*?</\1>"
+    r"|\[Request interrupted by user[^\]]*\]",
     re.DOTALL,
 )
 _SPACE = re.compile(r"\s*")
@@ -31,12 +32,18 @@ _MOST_CHARS = 500_000  # one event must fit in a request
 def conversations(data: bytes, warn: Callable[[str], None]) -> list[list[Json]]:
     """The events of each conversation in a file. Raises Invalid, with the place, if it is no transcript."""
     values = list(_values(data, warn))
-    wholes = [v for v in values if isinstance(v, list) or (isinstance(v, dict) and isinstance(v.get("messages"), list))]
+    if len(values) == 1 and isinstance(values[0], list) and all(map(_is_conversation, values[0])):
+        values = values[0]
+    wholes = list(filter(_is_conversation, values))
     lists = [v if isinstance(v, list) else v["messages"] for v in wholes] if len(wholes) == len(values) else [values]
     found = [[event for n, entry in enumerate(entries, 1) for event in _entry(entry, n)] for entries in lists]
     if not any(found):
         raise Invalid("it holds no messages. Give Claude Code's .jsonl, or a JSON array of {role, content}.")
     return [events for events in found if events]
+
+
+def _is_conversation(value: object) -> bool:
+    return isinstance(value, list) or (isinstance(value, dict) and isinstance(value.get("messages"), list))
 
 
 def _values(data: bytes, warn: Callable[[str], None]) -> Iterator[Any]:
@@ -50,10 +57,13 @@ def _values(data: bytes, warn: Callable[[str], None]) -> Iterator[Any]:
         try:
             value, place = decoder.raw_decode(text, place)
         except json.JSONDecodeError as error:
-            if count and text[place] == "{" and "\n" not in text[place:]:  # its program is still writing it
-                warn(f"its last line, {error.lineno}, is unfinished and was left out.")
-                return
-            raise Invalid(f"line {error.lineno}, column {error.colno} is not JSON: {error.msg}.") from None
+            # One line of many may be torn by a crash, or still being written.
+            line = text[place:].partition("\n")[0]
+            if not (count and line.startswith('{"')):
+                raise Invalid(f"line {error.lineno}, column {error.colno} is not JSON ({error.msg}).") from None
+            warn(f"line {text.count(chr(10), 0, place) + 1} is unfinished or torn, and was left out.")
+            place += len(line)
+            continue
         except (RecursionError, ValueError):
             raise Invalid("it is nested too deeply, or holds a number with thousands of digits.") from None
         count += 1
@@ -84,6 +94,8 @@ def _entry(entry: object, number: int) -> Iterator[Json]:
 def _time(entry: Json, number: int) -> Json:
     value = next((entry[key] for key in _TIME_KEYS if entry.get(key)), None)
     try:
+        if isinstance(value, str) and re.fullmatch(r"\d{10,13}(?:\.\d+)?", value.strip()):
+            value = float(value)
         if isinstance(value, int | float):
             return {"processed_at": times.format_time(int(value if value > 1e11 else value * 1000))}
         return {} if value is None else {"processed_at": times.format_time(times.parse_time(value.strip()))}
@@ -96,8 +108,12 @@ def _blocks(content: Any) -> list[Any]:
     return [{"type": "text", "text": block} if isinstance(block, str) else block for block in blocks]
 
 
+def _kind(block: Json) -> str:
+    return str(block.get("type")).strip().lower()
+
+
 def _text(content: Any) -> str:
-    return "\n".join(block["text"] for block in _blocks(content) if str(block.get("type")).endswith("text"))
+    return "\n".join(block["text"] for block in _blocks(content) if _kind(block).endswith("text"))
 
 
 def _said(kind: str, text: str) -> Iterator[Json]:
@@ -110,11 +126,12 @@ def _said(kind: str, text: str) -> Iterator[Json]:
 def _message(kind: str, message: Json) -> Iterator[Json]:
     blocks = _blocks(message.get("content"))
     for block in blocks:
-        if block.get("type") in ("tool_result", "function_call_output"):
+        if _kind(block).endswith(("tool_result", "function_call_output")):
             yield from _said("agent.tool_result", _text(block.get("content") or block.get("output")))
     text = _text(blocks)
     yield from _said(kind, _INJECTED.sub("", text) if kind == "user.message" else text)
-    uses = [block for block in blocks if block.get("type") in ("tool_use", "function_call")]
+    uses = [block for block in blocks if _kind(block).endswith(("tool_use", "function_call"))]
+    uses += filter(None, [message.get("function_call")])
     for use in (*uses, *(call.get("function", {}) for call in message.get("tool_calls") or ())):
         arguments = use.get("input", use.get("arguments", ""))
         shown = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)

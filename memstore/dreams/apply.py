@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 
 from memstore.dreams import loss, review
 from memstore.errors import Conflict, Invalid, MergeConflict, PathTaken
@@ -87,10 +88,18 @@ def _merge(layout: Layout, draft: Draft, todo: Sequence[Change], left_out: dict[
                 clashes[change.path] = (
                     "has its place taken by another memory" if isinstance(error, PathTaken) else str(error)
                 )
-        if len(refused) == len(waiting):
+        if len(refused) == len(waiting) and not _break_ring(draft, refused):
             break
         waiting = refused
     for change in todo:
+        kept = [memory for memory in map(draft.find_memory, change.rests_on) if memory]
+        if (
+            kept
+            and change.before
+            and change.text_kept
+            and not loss.covers(map(draft.text, kept), change.before.content or "")
+        ):
+            clashes[change.path] = "is deleted in favour of a memory that no longer has its text"
         for keeper in change.rests_on:
             if keeper in left_out:
                 clashes[change.path] = f"is deleted in favour of {left_out[keeper].path!r}, which is not among paths"
@@ -101,6 +110,18 @@ def _merge(layout: Layout, draft: Draft, todo: Sequence[Change], left_out: dict[
         raise MergeConflict(
             f"Nothing was applied: {listed}. Leave these out of paths, or dream again.", sorted(clashes)
         )
+
+
+def _break_ring(draft: Draft, stuck: list[Change]) -> bool:
+    """Where renames wait for each other's paths, move one of the memories out of the way."""
+    wanted = {change.path for change in stuck if change.former_path}
+    for place, change in enumerate(stuck):
+        ours = draft.find_memory(change.memory_id)
+        if ours and change.before and ours.path == change.former_path and ours.path in wanted:
+            aside = draft.update(ours, path=f"{ours.memory_id}.moving")
+            stuck[place] = replace(change, before=replace(change.before, path=aside.path))
+            return True
+    return False
 
 
 def _twin(draft: Draft, todo: Sequence[Change], memory_id: str) -> bool:
@@ -117,7 +138,7 @@ def _stage(layout: Layout, draft: Draft, change: Change) -> None:
     base, theirs = change.before, change.after
     ours = draft.find_memory(change.memory_id)
     if base is None:
-        if theirs and not _present(draft, theirs):
+        if theirs and not draft.latest(change.memory_id) and not _present(draft, theirs):
             draft.create(theirs.path, theirs.content or "", theirs.metadata, change.memory_id)
     elif theirs is None:
         if ours and (ours.blob, ours.path, ours.metadata) != (base.blob, base.path, base.metadata):

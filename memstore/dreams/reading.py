@@ -9,7 +9,7 @@ from memstore.dreams.guards import without_secrets
 from memstore.errors import Invalid
 from memstore.model import limits, times
 from memstore.model.dreams import Dream
-from memstore.model.paging import ALWAYS, Period, Seek
+from memstore.model.paging import ALWAYS, Seek
 from memstore.model.sessions import Event, Session
 from memstore.model.stores import Store
 from memstore.service.backend import Backend
@@ -24,11 +24,16 @@ class SessionTools:
         catalog = backend.catalog.sessions
         named = filter(None, map(catalog.get, dream.session_ids or ()))
         # A session from before a redaction may still hold the text, so it is read only if it is named.
-        period = ALWAYS if store.redacted_at is None else Period(first=store.redacted_at + 1)
-        seek = Seek[str](None, False, limits.DREAM_SESSIONS)
-        recent = catalog.page(dream.user_id, seek, period, store_id=store.id, include_archived=True)
+        seek = Seek[str](None, False, limits.DREAM_SESSIONS + 1)
+        attached = catalog.page(dream.user_id, seek, ALWAYS, store_id=store.id, include_archived=True)
+        recent = [session for session in attached if session.created_at > (store.redacted_at or 0)]
         by_id = {session.id: session for session in (*named, *recent)}
         self.sessions: list[Session] = list(by_id.values())[: limits.DREAM_SESSIONS]
+        self.warnings = []
+        if any(session.id not in by_id for session in attached):
+            self.warnings.append("Sessions from before the last redaction were not read. Name one to have it read.")
+        if len(by_id) > len(self.sessions):
+            self.warnings.append(f"Only {len(self.sessions)} sessions were read. Name an older one to have it read.")
         self.by_user: dict[str, bool] = {}
         """For each event read so far, whether it is the user's own words."""
 

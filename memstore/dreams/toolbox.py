@@ -47,7 +47,7 @@ class Toolbox:
         self._author = Author(backend.catalog.tokens.user_name(dream.user_id), dream.session_id)
         self.dream = dream
         self.reader = SessionTools(backend, dream, store)
-        self.outcome = Outcome()
+        self.outcome = Outcome(warnings=list(self.reader.warnings))
 
     def progress(self, text: str) -> None:
         """Also where an engine finds out that it is to stop."""

@@ -37,6 +37,22 @@ class Redaction:
     remaining_copies: Sequence[Version]
 
 
+class Needle:
+    """A text to erase. One of several lines, such as a private key, is the same secret however its lines end."""
+
+    def __init__(self, text: str) -> None:
+        bare = text.replace("\r\n", "\n")
+        self._forms = dict.fromkeys((bare.replace("\n", "\r\n"), text, bare))
+
+    def is_in(self, content: str) -> bool:
+        return any(form in content for form in self._forms)
+
+    def replaced(self, content: str, marker: str) -> str:
+        for form in self._forms:
+            content = content.replace(form, marker)
+        return content
+
+
 @dataclass(frozen=True)
 class Holder:
     """A place that still holds a text after its erasure."""

@@ -122,7 +122,7 @@ class Backend:
 
     def publish(self, store: Store, tip: Tip) -> None:
         """Tell other nodes of a write through the catalog, which, unlike a shared file system, is never behind."""
-        if self.catalog.database.shared and tip.head != store.head:
+        if self.catalog.database.shared and (tip.generation, tip.head) != (store.generation, store.head):
             self.catalog.stores.publish(store.id, tip.generation, tip.sequence, tip.head)
         elif tip.generation != store.generation:
             self.catalog.stores.publish(store.id, tip.generation, 0, None)

@@ -4,13 +4,14 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
 from memstore.catalog import Catalog, migrate
 from memstore.catalog.database import Database
-from memstore.errors import NotFound, SetupError
+from memstore.errors import Damaged, NotFound, SetupError
 from memstore.model import times
 from memstore.model.stores import VISIBLE
 from memstore.service import eraser
@@ -25,8 +26,15 @@ MANIFEST = "backup.json"
 FORMAT = 1
 
 
-def back_up(backend: Backend, folder: Path, progress: Progress) -> int:
-    """Copy everything into an empty folder, and say how many stores that was.
+@dataclass(frozen=True)
+class Copied:
+    stores: int
+    damaged: Mapping[str, str]
+    """The stores that could not be copied whole, with the reasons. They do not hold up the others."""
+
+
+def back_up(backend: Backend, folder: Path, progress: Progress) -> Copied:
+    """Copy everything into an empty folder.
 
     The catalog is copied first, so whatever it names is in the files copied after it, or has been deleted since.
     """
@@ -35,7 +43,7 @@ def back_up(backend: Backend, folder: Path, progress: Progress) -> int:
             f"{folder} is inside the data directory, where redaction cannot reach it. Choose another place."
         )
     target = _empty_layout(folder, folder / "cache")
-    with _erasures_held(backend, progress), closing(Database(target.catalog)) as database:
+    with _erasures_held(backend, progress) as damaged, closing(Database(target.catalog)) as database:
         progress("Copying the catalog")
         migrate.upgrade(database)
         migrate.copy(backend.catalog.database, database)
@@ -47,10 +55,12 @@ def back_up(backend: Backend, folder: Path, progress: Progress) -> int:
             with backend.upkeep_lock(store.id):
                 try:
                     backend.current(store.id)
+                    if store.id not in damaged:
+                        lifecycle.copy(backend.layout, store.id, target)
                 except NotFound:
                     catalog.dreams.give_up_store(store)
-                else:
-                    lifecycle.copy(backend.layout, store.id, target)
+                except Damaged as error:
+                    damaged[store.id] = error.message
         progress("Copying transcripts and reports")
         _copy_files(catalog, backend.layout, target)
     for scratch in (target.cache, target.locks):
@@ -58,20 +68,27 @@ def back_up(backend: Backend, folder: Path, progress: Progress) -> int:
     disk.sync_tree(folder)
     manifest = {"format": FORMAT, "created_at": times.format_time(times.now()), "stores": len(stores)}
     disk.replace_file(folder / MANIFEST, json.dumps(manifest).encode())  # last: it says that the backup is whole
-    return len(stores)
+    return Copied(len(stores), damaged)
 
 
 @contextlib.contextmanager
-def _erasures_held(backend: Backend, progress: Progress) -> Iterator[None]:
-    """Finish the open erasures, then keep later ones pending, so that no family is copied half redacted."""
+def _erasures_held(backend: Backend, progress: Progress) -> Iterator[dict[str, str]]:
+    """Finish the open erasures, then keep later ones pending, so that no family is copied half redacted.
+
+    Gives the stores that are too damaged to be erased from, with the reasons.
+    """
+    damaged: dict[str, str] = {}
     while True:
         with backend.locks.hold("backup"):
-            if not (intents := backend.catalog.erasures.open()):
-                yield
+            if not (erasing := {intent.store_id for intent in backend.catalog.erasures.open()} - damaged.keys()):
+                yield damaged
                 return
         progress("Finishing a redaction first")
-        for intent in intents:
-            eraser.finish(backend, intent.store_id, wait=True)
+        for store_id in sorted(erasing):
+            try:
+                eraser.finish(backend, store_id, wait=True)
+            except Damaged as error:
+                damaged[store_id] = error.message
 
 
 def _copy_files(catalog: Catalog, source: Layout, target: Layout) -> None:
@@ -92,7 +109,7 @@ def _empty_layout(data: Path, cache: Path) -> Layout:
     return layout
 
 
-def restore(folder: Path, settings: Settings, progress: Progress) -> int:
+def restore(folder: Path, settings: Settings, progress: Progress) -> Copied:
     """Fill an empty data directory, and an empty database if one is set, from a backup. The backup is only read."""
     try:
         number = json.loads((folder / MANIFEST).read_bytes())["format"]
@@ -103,8 +120,7 @@ def restore(folder: Path, settings: Settings, progress: Progress) -> int:
     if number != FORMAT:
         raise SetupError(f"The backup has format {number}, and this memstore reads {FORMAT}. Upgrade memstore.")
     source, target = Layout(folder, folder), _empty_layout(settings.data, settings.cache)
-    for cached in target.indexes.iterdir():  # a cache kept elsewhere may be of a later history
-        disk.remove_tree(cached)
+    damaged = {}
     # Under another name until the end, so that no server starts on half a restore.
     staged = target.catalog.with_suffix(".restoring")
     shutil.copyfile(source.catalog, staged)
@@ -114,8 +130,12 @@ def restore(folder: Path, settings: Settings, progress: Progress) -> int:
         stores = catalog.stores.with_status(*VISIBLE)
         for number, store in enumerate(stores, 1):
             progress(f"Restoring store {number} of {len(stores)}")
-            lifecycle.copy(source, store.id, target)
-            verify.fsck(target, store.id)
+            try:
+                lifecycle.copy(source, store.id, target)
+                catalog.stores.publish(store.id, lifecycle.renumber(target, store).generation, 0, None)
+                verify.fsck(target, store.id)
+            except Damaged as error:
+                damaged[store.id] = error.message
         _copy_files(catalog, source, target)
         disk.sync_tree(target.data)
         if settings.database_url:
@@ -125,7 +145,7 @@ def restore(folder: Path, settings: Settings, progress: Progress) -> int:
     else:
         os.rename(staged, target.catalog)
     disk.sync(target.data)
-    return len(stores)
+    return Copied(len(stores), damaged)
 
 
 def move_catalog(settings: Settings, url: str) -> int:

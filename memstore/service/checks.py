@@ -8,7 +8,7 @@ from memstore.errors import Damaged, MemstoreError, NotFound
 from memstore.model.stores import VISIBLE, Store
 from memstore.service import eraser, stores, upkeep
 from memstore.service.backend import Backend
-from memstore.storage import packing, verify
+from memstore.storage import lifecycle, packing, verify
 
 _BACKUP = "Restore it from a backup."
 
@@ -76,9 +76,18 @@ def _repository_problem(backend: Backend, store: Store) -> Problem | None:
                 message = f"A crash left {count} temporary or torn files in it."
                 return Problem(store.id, message, partial(upkeep.tidy, backend, store.id, wait=True))
     verify.fsck(layout, store.id)
+    if not lifecycle.is_up_to_date(layout, store):
+        message = "Its repository is older than the catalog says, as after being copied from a backup."
+        return Problem(store.id, message, partial(_accept_repository, backend, store))
     if not verify.indexes_agree(layout, store):
         return Problem(store.id, "Its index disagrees with git.", partial(backend.repositories.drop_index, store.id))
     return None
+
+
+def _accept_repository(backend: Backend, store: Store) -> None:
+    with backend.upkeep_lock(store.id), backend.store_lock(store.id):
+        backend.publish(store, lifecycle.renumber(backend.layout, store))
+    backend.repositories.drop_index(store.id)
 
 
 def _file_problems(backend: Backend) -> Iterator[Problem]:

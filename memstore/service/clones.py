@@ -7,7 +7,7 @@ from memstore.errors import Busy, Unavailable
 from memstore.model.callers import Caller
 from memstore.service import access
 from memstore.service.backend import Backend
-from memstore.storage import transport
+from memstore.storage import lifecycle, transport
 
 
 def fetch(
@@ -17,7 +17,7 @@ def fetch(
     store = access.readable(backend, caller, store_id)
     if store.erasing:
         raise Unavailable("A redaction is being carried out in this store. Fetch again in a few seconds.")
-    if not transport.shows(backend.layout, store):
+    if not lifecycle.is_up_to_date(backend.layout, store):
         raise Unavailable("This server does not see the store's newest write yet. Fetch again in a few seconds.")
     with _slot(backend):
         yield b""

@@ -36,10 +36,15 @@ def create(
     session = Session(
         new_id("sess"), caller.user_id, now, now, *agent, environment_id, title, metadata or {}, resources
     )
-    caller.announce(session)
+    if not initial_events:  # with them, that the session exists would not show that all was done
+        caller.announce(session)
     backend.catalog.sessions.add(session)
     if initial_events:
-        append(backend, session.id, stamp(initial_events))
+        try:
+            append(backend, session.id, stamp(initial_events))
+        except Exception:
+            delete(backend, caller, session.id)
+            raise
     return session
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from memstore.errors import Damaged, NotFound
+from memstore.errors import Damaged, NotFound, Unavailable
 from memstore.model import times
 from memstore.model.callers import Caller
 from memstore.model.ids import new_id
@@ -39,7 +39,7 @@ def _counted(backend: Backend, store: Store) -> Store:
     """A damaged store has no counts, and can still be listed, archived and deleted."""
     try:
         count, size = backend.read(store, lambda snapshot: snapshot.totals)
-    except (Damaged, NotFound):
+    except (Damaged, NotFound, Unavailable):
         return store
     return replace(store, entry_count=count, total_size=size)
 

@@ -9,6 +9,7 @@ from memstore.model.stores import VISIBLE
 from memstore.service import eraser, stores
 from memstore.service.backend import Backend
 from memstore.storage import packing
+from memstore.storage.refs import Fenced
 
 BUSY_COMMITS = 1000  # a store that is being written to is packed after this many
 IDLE_SECONDS = 10  # and any store once it has been left alone for this long
@@ -38,7 +39,7 @@ def tidy(backend: Backend, store_id: str, *, idle: bool = True, wait: bool = Fal
             with backend.store_lock(store_id):
                 packing.sweep(path, suspects)
         if packing.is_due(path, FEWEST_LOOSE):
-            with contextlib.suppress(packing.GaveWay):
+            with contextlib.suppress(packing.GaveWay, Fenced):
                 packing.pack(path, is_wanted)
         if idle:
             with backend.store_lock(store_id):

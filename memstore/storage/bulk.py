@@ -24,7 +24,8 @@ def import_commits(repository: Path, parent: str, commits: Iterable[Commit]) -> 
                     count += 1
             # A branch that ends up empty is not written.
             last = git.finish(process, b"get-mark :1\n" * bool(count) + b"reset %s\n\ndone\n" % _SCRATCH)
-        quarantine.admit()
+        if count:
+            quarantine.admit()
     return last.decode().strip() or parent
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from memstore.errors import Damaged, DiskFull, SetupError
 from memstore.storage import disk
+from memstore.storage.refs import Fenced
 
 OLDEST = (2, 32)
 
@@ -80,6 +81,8 @@ class Quarantine:
                 disk.sync(file)
                 os.rename(file, target / file.name)
             admitted.append(target / index.name)
+        if not admitted:  # this process lost its lock, and another has cleared the folder away
+            raise Fenced
         disk.sync(target)
         return admitted
 

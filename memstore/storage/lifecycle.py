@@ -10,8 +10,8 @@ from memstore.errors import Damaged
 from memstore.model.stores import Store
 from memstore.storage import disk, format
 from memstore.storage.layout import Layout
-from memstore.storage.repositories import Repositories, damaged
-from memstore.storage.repository import MAIN, Repository, Unreadable, lay_out, place_refs, write_root
+from memstore.storage.repositories import Repositories, Tip, damaged
+from memstore.storage.repository import MAIN, Repository, Unreadable, lay_out, next_generation, place_refs, write_root
 
 
 @contextmanager
@@ -28,7 +28,11 @@ def opened(layout: Layout, store_id: str) -> Iterator[Repository]:
 def _staged(layout: Layout, store_id: str, generation: int) -> Iterator[Path]:
     path = layout.beside(store_id, "staged")
     lay_out(path, generation)
-    yield path
+    try:
+        yield path
+    except BaseException:
+        shutil.rmtree(path, ignore_errors=True)
+        raise
     os.rename(path, layout.repository(store_id))
     disk.sync(layout.stores)
 
@@ -56,8 +60,22 @@ def copy(layout: Layout, store_id: str, target: Layout) -> None:
         place_refs(path, heads, source.branch)
 
 
+def renumber(layout: Layout, store: Store) -> Tip:
+    """Start a generation in a repository that has been put back from a backup, which outdates every cache of it."""
+    with opened(layout, store.id) as repository:
+        generation, head = next_generation(max(store.generation, repository.generation)), repository.head()
+        disk.replace_file(repository.path / "generation", f"{generation}\n".encode())
+        return Tip(generation, repository.sequence_of(head), head)
+
+
 def remove(repositories: Repositories, store_id: str) -> None:
     layout = repositories.layout
     for path in (*layout.leftovers(store_id), layout.repository(store_id)):
         disk.remove_tree(path)
     repositories.drop_index(store_id)
+
+
+def is_up_to_date(layout: Layout, store: Store) -> bool:
+    """Whether the repository, as this machine sees it, has all that the catalog says it has."""
+    with opened(layout, store.id) as repository:
+        return repository.generation >= store.generation and repository.sequence_of(repository.head()) >= store.sequence

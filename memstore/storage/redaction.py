@@ -19,7 +19,7 @@ from memstore.storage.layout import Layout
 from memstore.storage.lifecycle import opened
 from memstore.storage.refs import Fenced, read
 from memstore.storage.repositories import Tip
-from memstore.storage.repository import Repository, lay_out, place_refs, write_root
+from memstore.storage.repository import Repository, lay_out, next_generation, place_refs, write_root
 
 _SHORT_TAIL = 200  # commits that may be left to copy while writers wait
 _MOST_ROUNDS = 8
@@ -36,8 +36,12 @@ def rewrite(
     path = layout.beside(store_id, f"{secrets.token_hex(4)}.new")
     with opened(layout, store_id) as old:
         # The new index is built in the same pass, so that no request has to rebuild it.
-        folder = layout.index(store_id, old.generation + 1)
-        disk.remove_tree(folder)
+        generation = next_generation(old.generation)
+        folder = layout.index(store_id, generation)
+        for abandoned in folder.parent.glob("*"):
+            if abandoned.name != str(old.generation):
+                disk.remove_tree(abandoned)
+        lay_out(path, generation)
         folder.mkdir(parents=True)
         with closing(Index(store_id, folder)) as index:
             copy = _Copy(old, path, index, hidden)
@@ -49,7 +53,7 @@ def rewrite(
                 copy.verify()
                 place_refs(path, copy.new_heads, old.branch)
                 _swap(layout, old, copy)
-                announce(Tip(old.generation + 1, copy.sequence, copy.tip))
+                announce(Tip(generation, copy.sequence, copy.tip))
 
 
 class _Copy:
@@ -62,7 +66,6 @@ class _Copy:
         self.tip = ""
         self.old_heads: dict[str, str] = {}
         self.new_heads: dict[str, str] = {}
-        lay_out(path, old.generation + 1)
 
     def catch_up(self) -> int:
         """Copy what the old repository has gained, and say how many commits that was."""

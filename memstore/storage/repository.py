@@ -10,6 +10,7 @@ import pygit2
 from pygit2.enums import ConfigLevel, RepositoryOpenFlag
 
 from memstore.errors import Damaged
+from memstore.model import times
 from memstore.storage import bulk, disk, format, objects, refs
 from memstore.storage.format import Commit
 
@@ -45,6 +46,11 @@ def generation_of(path: str | Path) -> int:
         raise Missing("its repository is missing") from None
     except ValueError:
         raise Damaged("its generation file is corrupt") from None
+
+
+def next_generation(last: int) -> int:
+    """Taken from the clock, to be above any that an abandoned rewrite, or a history since undone, has used."""
+    return max(last + 1, times.now())
 
 
 def lay_out(path: Path, generation: int) -> None:
@@ -160,7 +166,7 @@ class Repository:
 
     def copy_objects(self, target: Path, copy: Callable[[Path, Path], object] = os.link) -> None:
         """Give another repository every object. The caller keeps packing and erasure away meanwhile."""
-        files = [file for _, file in objects.loose_files(self.path)]
+        files = [file for oid, file in objects.loose_files(self.path) if objects.is_whole(oid, file)]
         for index in self.path.glob("objects/pack/pack-*.idx"):
             files += [index.with_suffix(".pack"), index]
         for file in files:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from memstore.errors import NotFound
 from memstore.model import words
-from memstore.model.erasures import Intent
+from memstore.model.erasures import Intent, Needle
 from memstore.model.paging import Seek
 from memstore.model.stores import Folder, Hit, Version, VersionFilter
 from memstore.model.text import REDACTED
@@ -114,14 +114,18 @@ class Snapshot:
     def with_blob(self, blob: str) -> list[Version]:
         return [version for version in self._mask_all(self._index.with_blob(blob)) if version.blob]
 
-    def blobs_holding(self, needle: bytes) -> set[str]:
-        """Every stored blob that holds these bytes, whether or not a version refers to it."""
+    def blobs_holding(self, needle: Needle) -> set[str]:
+        """Every stored blob that holds the text, whether or not a version refers to it."""
         listing = git.run(
             self._handle.repository.path,
             *("cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objecttype) %(objectname)"),
         )
         blobs = (match[1].decode() for match in re.finditer(rb"blob (\w+)", listing))
-        return {blob for blob in blobs if needle in (data := self._read(blob)) and not self._is_tombstone(data)}
+        return {
+            blob
+            for blob in blobs
+            if needle.is_in((data := self._read(blob)).decode(errors="replace")) and not self._is_tombstone(data)
+        }
 
     def _is_tombstone(self, data: bytes) -> bool:
         version = self._index.version(format.tombstone_owner(data) or "")

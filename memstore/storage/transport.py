@@ -6,16 +6,7 @@ import threading
 from collections.abc import Generator
 from pathlib import Path
 
-from memstore.model.stores import Store
 from memstore.storage import git
-from memstore.storage.layout import Layout
-from memstore.storage.lifecycle import opened
-
-
-def shows(layout: Layout, store: Store) -> bool:
-    """Whether git on this machine would see the store's newest acknowledged write."""
-    with opened(layout, store.id) as repository:
-        return repository.generation >= store.generation and repository.sequence_of(repository.head()) >= store.sequence
 
 
 def upload_pack(repository: Path, version: int, request: bytes | None) -> Generator[bytes, None, None]:

@@ -61,3 +61,12 @@ def test_a_key_expires(user, monkeypatch):
     first = user.post("/memory_stores", {"name": "a"}, headers=KEY)
     monkeypatch.setattr(receipts, "LIFETIME", 0)
     assert user.post("/memory_stores", {"name": "a"}, headers=KEY)["id"] != first["id"]
+
+
+def test_a_retry_after_a_failure_does_not_lose_a_sessions_first_events(server, user, monkeypatch):
+    request = ("/sessions", {"initial_events": [said("hello")]})
+    with monkeypatch.context() as patch:
+        patch.setattr(server.backend.transcripts, "append", None)
+        user.post(*request, headers=KEY, status=500)
+    made = user.post(*request, headers=KEY)
+    assert (user.every("/sessions"), len(user.every(f"/sessions/{made['id']}/events"))) == ([made], 1)

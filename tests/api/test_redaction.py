@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 import threading
 
 import pytest
@@ -8,6 +9,7 @@ from memstore.storage import redaction
 from tests.support.programs import git, wait_for
 from tests.support.scan import holders, new_secret
 from tests.support.servers import InProcess
+from tests.support.user import Store
 
 
 @pytest.fixture
@@ -144,7 +146,7 @@ def test_while_pending_the_text_is_hidden_and_writes_go_on(user, store, data, mo
     assert holders(secret, data) == []
 
 
-def test_erase_finds_every_version_and_says_what_remains(user, data, log):
+def test_erase_finds_every_version_and_says_what_remains(user, data, log, monkeypatch):
     secret = new_secret()
     store = user.store({"keys.md": f"old {secret}", "clean.md": "nothing", "gone.md": secret, f"{secret[:9]}.md": "x"})
     store.update(store.at("keys.md"), f"a {secret} b {secret}\r\n")
@@ -156,10 +158,11 @@ def test_erase_finds_every_version_and_says_what_remains(user, data, log):
     preview = store.erase(secret, dry_run=True)
     assert (len(preview["versions"]), preview["erasure"], store.refs()) == (7, None, before)
 
-    generation = (store.repository / "generation").read_text()
+    rewritten, rewrite = [], redaction.rewrite
+    monkeypatch.setattr(redaction, "rewrite", lambda *given: (rewrite(*given), rewritten.append(given[1])))
     done = store.erase(secret)
     assert (done["versions"], done["remaining"], done["erasure"]) == (preview["versions"], [], "complete")
-    assert int((store.repository / "generation").read_text()) == int(generation) + 1
+    assert sorted(rewritten) == [store.id, output.id]
     assert store.files()["keys.md"] == output.files()["keys.md"] == "a [redacted] b [redacted]\r\n"
     assert holders(secret, data) == []
     assert secret not in log.text
@@ -195,3 +198,38 @@ def test_erase_never_leaves_the_text_or_outgrows_the_limit(store):
     store.erase("ab")
     store.erase("]x")
     assert store.files() == {"full.md": "", "tricky.md": "x"}
+
+
+def test_erase_finds_a_text_of_several_lines_however_they_end(store):
+    store.create("unix.md", "a AAA\nBBB b")
+    store.create("windows.md", "a AAA\r\nBBB b")
+    store.erase("AAA\nBBB")
+    assert set(store.files().values()) == {"a [redacted] b"}
+
+
+@pytest.mark.parametrize("meanwhile", ["restore", "dream"])
+def test_erase_catches_a_copy_made_just_before_its_intent(user, data, monkeypatch, meanwhile):
+    store = user.store({"a.md": f"keep {(secret := new_secret())}", "b.md": ""})
+    old, erasures = store.at("a.md"), user.server.backend.catalog.erasures
+
+    def record(*arguments):
+        monkeypatch.undo()
+        user.post(f"{store.url}/memory_versions/{old['memory_version_id']}/restore")
+        if meanwhile == "dream":
+            store.dream()
+        return erasures.record(*arguments)
+
+    monkeypatch.setattr(erasures, "record", record)
+    assert store.erase(secret)["erasure"] == "complete"
+    assert holders(secret, data) == []
+    assert {Store(user, found["id"]).files()["a.md"] for found in user.every("/memory_stores")} == {"keep [redacted]"}
+
+
+def test_erase_goes_on_past_what_is_damaged_and_names_it(user, data):
+    store = user.store({"a.md": (secret := new_secret())})
+    output, session_id = user.output(store.dream()), user.session(says=["hello"])
+    shutil.rmtree(output.repository)
+    (data / "sessions" / f"{session_id}.jsonl").write_text("junk\n")
+    reply = store.erase(secret)
+    assert (reply["erasure"], [place["id"] for place in reply["remaining"]]) == ("pending", [output.id, session_id])
+    assert holders(secret, store.repository) == []

@@ -40,12 +40,23 @@ def test_a_folder_goes_in_exactly_and_each_refusal_is_named(remote, tmp_path):
         store.id,
         ["c.md"],
         ["議事録/b.md"],
-        2,
+        1,
     )
     assert store.files()["a.md"] == "the agent's edit"
     before = store.refs()
-    assert "0 created, 0 updated, 4 unchanged, 6 skipped" in remote.cli("import", tmp_path, "--store", store.id).stdout
+    assert "0 created, 0 updated, 3 unchanged, 7 skipped" in remote.cli("import", tmp_path, "--store", store.id).stdout
     assert store.refs() == before
+
+
+def test_importing_again_brings_back_nothing_erased_or_deleted(remote, tmp_path):
+    store = remote.store()
+    remote.cli("import", write_files(tmp_path, {"a.md": "pw hunter22", "b.md": "old"}), "--store", store.id)
+    time.sleep(0.02)
+    store.erase("hunter22")
+    store.remove(store.at("b.md"))
+    (tmp_path / "a.md").touch()
+    assert "2 skipped" in remote.cli("import", tmp_path, "--store", store.id).stdout
+    assert store.files() == {"a.md": "pw [redacted]"}
 
 
 def test_a_folder_larger_than_one_batch_goes_in(remote, tmp_path):
@@ -128,10 +139,11 @@ def test_a_transcript_reads_the_same_however_it_was_saved(text, encoding):
     )
 
 
-def test_an_unfinished_last_line_is_left_out_with_a_warning():
+def test_a_torn_line_is_left_out_with_a_warning():
     warnings = []
-    assert len(conversations(jsonl(OPENAI).encode()[:-9], warnings.append)[0]) == 3
-    assert "unfinished" in warnings[0]
+    torn = jsonl(OPENAI).encode()[:-9]
+    assert len(conversations(torn + b"\n" + torn, warnings.append)[0]) == 6
+    assert [warning[:6] for warning in warnings] == ["line 4", "line 8"]
 
 
 @pytest.mark.parametrize(

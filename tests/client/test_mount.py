@@ -49,6 +49,7 @@ def test_changes_go_both_ways(mounting, store, folder):
     store.remove(store.at("d/e/f.md"))
     store.create("d/e", "a file where a folder was")
     mounted.sync()
+    mounted.sync()
     expected = {"a.md": "edited", "new/n.md": "\ufeffnew ", "moved.md": "two", "d/e": "a file where a folder was"}
     assert store.files() == files_in(folder) == expected
     assert store.at("moved.md")["id"] == moved["id"]
@@ -129,6 +130,15 @@ def test_a_wiped_folder_does_not_empty_the_store(mounting, store, folder, refill
         mounted.sync()
     assert mounted.finish()
     assert store.files() == files_in(folder) == FILES | extra
+
+
+def test_a_wipe_that_spares_hidden_files_and_another_store_is_still_a_wipe(mounting, remote, store, folder):
+    store.create(".obsidian/app.json", "{}")
+    mounted = mounting(store, remote.store({"z.md": "z"}))
+    shutil.rmtree(folder / "d")
+    (folder / "a.md").unlink()
+    assert mounted.finish()
+    assert store.files().keys() == {*FILES, ".obsidian/app.json"}
 
 
 def test_files_that_were_there_are_neither_overwritten_nor_uploaded(mounting, store, folder):

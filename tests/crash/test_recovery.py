@@ -12,8 +12,10 @@ import pytest
 from memstore.errors import Damaged
 from memstore.service import upkeep
 from memstore.storage import objects, packing, refs
+from memstore.storage.git import Quarantine
 from tests.support.programs import git, memstore, wait_for
 from tests.support.servers import InProcess
+from tests.support.user import User
 
 FILES = {"a.md": "kiwi", "d/b.md": "mango"}
 
@@ -200,3 +202,33 @@ def test_a_long_packing_gives_way_to_a_redaction(alone, store, monkeypatch):
         assert store.redact(store.at("a.md")["memory_version_id"])["erasure"] == "complete"
     assert packed.result()
     assert alone.problems() == []
+
+
+@pytest.mark.parametrize("work", ["pack", "batch"])
+def test_a_pack_that_is_swept_away_before_it_joins_costs_nothing(alone, store, monkeypatch, work):
+    """As when a database restart frees the locks, and another process takes the pack for debris."""
+    for number in range(6):
+        store.create(f"{number}.md", str(number))
+
+    def admit(quarantine):
+        monkeypatch.undo()
+        packing.sweep(store.repository, packing.debris(store.repository))
+        return quarantine.admit()
+
+    monkeypatch.setattr(Quarantine, "admit", admit)
+    if work == "pack":
+        upkeep.tidy(alone.backend, store.id)
+    else:
+        store.batch([{"type": "create", "path": f"b{n}.md", "content": "b"} for n in range(9)])
+    assert len(store.files()) == (8 if work == "pack" else 17)
+    assert alone.problems() == []
+
+
+def test_a_backup_leaves_out_debris_and_goes_on_past_a_damaged_store(alone, store, tmp_path):
+    loose_file(store, "torn").write_bytes(b"")
+    shutil.rmtree((broken := store.user.store()).repository)
+    for command, folder in (("backup", alone.data), ("restore", tmp_path / "new")):
+        done = memstore(command, tmp_path / "backup", "--data", folder, check=False)
+        assert (done.returncode, broken.id in done.stderr, " 1 store(s)" in done.stdout) == (1, True, True)
+    with InProcess(tmp_path / "new") as restored:
+        assert store.seen_by(User(restored, store.user.token)).files() == FILES

@@ -113,6 +113,8 @@ def test_every_kind_of_conflict_is_named_and_nothing_is_applied(dreamt):
 @pytest.mark.parametrize("deletion", [DROP_TWIN, memory("delete", path="b2.md")], ids=["cited", "uncited"])
 def test_the_last_copy_of_a_note_is_not_deleted(dreamt, deletion):
     dream = dreamt(deletion)
+    dream.store.update(dream.store.at("b.md"), "Something else.")
+    assert dream.conflicts() == ["b2.md"]
     dream.store.remove(dream.store.at("b.md"))
     assert dream.conflicts() == ["b2.md"]
 
@@ -197,3 +199,10 @@ def test_update_existing_fails_whole_on_a_conflict(dreamer, script):
     request = {"inputs": [{"type": "memory_store", "memory_store_id": store.id}], "output_behavior": behavior}
     assert dreamer.ended(dreamer.post(f"{dreamer.server.url}/v1/dreams", request))["error"]["type"] == "not_applied"
     assert store.files() == FILES | {"a.md": "mine"}
+
+
+def test_two_paths_can_be_swapped(dreamt):
+    moves = [("a.md", "t.md"), ("c.md", "a.md"), ("t.md", "c.md")]
+    dream = dreamt(*(memory("rename", old_path=old, new_path=new) for old, new in moves))
+    dream.apply()
+    assert dream.store.files() == dream.output.files()

@@ -100,7 +100,8 @@ def test_after_a_redaction_earlier_sessions_are_read_only_if_named(user):
     user.session(says=["Remember that this is about another store."])
     store.redact(store.at("a.md")["memory_version_id"])
     user.session(store, says=["Remember that the office is in Kyoto."])
-    text = user.output(store.dream()).files()["remembered.md"]
+    text = user.output(dream := store.dream()).files()["remembered.md"]
+    assert "before the last redaction" in dream["warnings"][0]
     assert ("Kyoto" in text, "blue" in text, "another" in text) == (True, False, False)
     assert "blue" in user.output(store.dream(sessions=[earlier])).files()["remembered.md"]
 

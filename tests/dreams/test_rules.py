@@ -67,6 +67,23 @@ UNTOUCHED = {
         "**Cy**\n\nEats no nuts at all.\n\n**Di**\n\nEats no nuts at all.\n"
     },
     "what follows a name": {"a.md": "Ana from sales\n\nWorks from Kyoto.\n\nBen from support\n\nWorks from Kyoto.\n"},
+    "records": {"a.md": "- Name: Ana\n- Role: cook\n- Team: red\n\n- Name: Ben\n- Role: cook\n- Team: red\n"},
+    "answers": {"a.md": "- Q: Deploy on Friday?\n- A: No\n- Q: Skip the review?\n- A: No\n"},
+    "pronouns": {"a.md": "Ana joined in May.\n\nShe is vegetarian.\n\nBy contrast, Cy left.\n\nShe is vegetarian.\n"},
+    "names": {
+        "a.md": "- 张三\n- 对花生过敏\n- 李四\n- 对花生过敏\n",
+        "b.md": "- 2026-05-01\n- ran\n- 2026-05-02\n- ran\n",
+    },
+    "sentences that start with links": {"MEMORY.md": "- [[Ana]] is the CTO\n- [[Ben]] eats no nuts\n", "x.md": "x"},
+    "text that runs on from an entry": {"MEMORY.md": "- [A](a.md)\n- [G](g.md)\nNever on Fridays.\n", "a.md": "a"},
+    "another client's file": {
+        "c/one/n.md": "[c](contract.md) [r](api/README.md)",
+        "c/two/contract.md": "x",
+        "README.md": "y",
+    },
+    "titled parallel folders": {"p/ana/diet.md": "# Diet\nVegan", "p/dupont/diet.md": "# Diet\nVegan"},
+    "an imported twin": {"CLAUDE.md": "@a.md @b.md", "a.md": "twin", "b.md": "twin"},
+    "a successor that is a stub": {"a.md": "---\nsuperseded_by: b\n---\nx", "b.md": "---\nname: b\n---\n"},
     "steps": {"a.md": "1. Restart\n1. Wait\n1. Restart\n"},
     "a fence": {"a.md": "```\n# one\n- x\n- x\n```\n"},
     "struck text": {"a.md": "- ~~old~~\n- ~~old~~\n~~[a](gone/a.md)~~"},
@@ -102,6 +119,7 @@ def test_empty_expired_and_superseded_notes_go():
     files = {
         "empty.md": " \r\n",
         "trip.md": "\ufeff---\r\ndescription: trip: Paris\r\nexpires: '2026-05-17' # over\r\n---\r\nx",
+        "nested.md": "---\nmetadata:\n  expires: 2020-01-01\n---\nx",
         "v1.md": "---\nsuperseded_by: [[second]]\n---\n1",
         "v2.md": "---\nname: second\n---\n2",
         "v3.md": "3",
@@ -125,10 +143,27 @@ def test_an_index_is_repaired():
     }
     after = tidied(files)
     assert after["MEMORY.md"] == (
-        "# Index\r\n* [A](a.md) — first\r\n* [B](d/b.md) — moved\r\n"
+        "# Index\r\n* [A](a.md) — first\r\n* Gone — x\r\n* [B](d/b.md) — moved\r\n"
         "* [other-name](new%20%281%29.md) — A new note\r\n\r\nEnd.\r\n"
     )
     assert after["a.md"] == "Twin. See [[my_name]] and [[other-name]]."
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("# Memory index\n", "# Memory index\n\n- [a](a.md)\n- [b](b.md)\n"),
+        ("1. [A](a.md)\n2. [Gone](gone.md)", "1. [A](a.md)\n3. [b](b.md)\n"),
+        (
+            "# Use\n- [A](a.md)\n# Avoid\n- [A](a.md)\n",
+            "# Use\n- [A](a.md)\n# Avoid\n- [A](a.md)\n\n## Other notes\n\n- [b](b.md)\n",
+        ),
+        ("- [A](a.md)\n- [B](b.md)\n- [C](b-copy.md) — by Ken\n", "- [A](a.md)\n- [B](b.md)\n- [C](b.md) — by Ken\n"),
+    ],
+    ids=range(4),
+)
+def test_an_index_keeps_its_form_and_its_remarks(before, after):
+    assert tidied({"MEMORY.md": before, "a.md": "one", "b.md": "two", "b-copy.md": "two"})["MEMORY.md"] == after
 
 
 def test_doubts_are_reported():
@@ -188,6 +223,22 @@ def test_a_second_dream_changes_nothing_whatever_the_first_met(files):
         ("覚えておいて：会議は月曜", None),
         ("请记住，我对花生过敏。", None),
         ("我住在上海，请记住。", None),
+        ("Remember this:\n\n```\nmake a\n\nmake b\n```\n\nNow fix it.", "Remember this:\n```\nmake a\n\nmake b\n```"),
+        *((message, None) for message in ("Remember the following rules:\n1. squash", "请记住以下几点：\n1. 用中文")),
+        *(
+            (message, None)
+            for message in ("Remember that it lives in\nscripts/a.sh.", "Remember that approx. 30 use v1.")
+        ),
+        *((message, None) for message in ("Great, remember that CI is slow.", "Save this to memory: I use vim.")),
+        *((message, None) for message in ("Can you remember my name is Kai?", "Don't forget to use UTC in all logs.")),
+        *(
+            (message, None)
+            for message in (
+                "覚えておいてほしいのですが、私は左利きです。",
+                "名前は田中です。覚えておいてもらえますか？",
+            )
+        ),
+        *((message, None) for message in ("帮我记一下，我的生日是5月3日", "记得以后都用中文回复")),
     ],
 )
 def test_a_request_to_remember_is_quoted_whole(message, quote):
@@ -212,6 +263,9 @@ def test_a_request_to_remember_is_quoted_whole(message, quote):
         ),
         *(
             "Remember-me cookies are broken.",
+            "记住密码功能有bug",
+            "Remember the bug we fixed, it is back.",
+            "> Fine. Remember that x.",
             "覚えていますか？",
             "昨日のことを覚えている。",
             "你记住了吗？",

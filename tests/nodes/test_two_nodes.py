@@ -1,6 +1,7 @@
 """Two servers with a cache each, on one data directory and one PostgreSQL."""
 
 import contextlib
+import shutil
 
 import pytest
 
@@ -196,3 +197,24 @@ def test_one_command_moves_an_installation_to_postgres(data, postgres):
     with InProcess(data.with_name("new"), MEMSTORE_DATABASE_URL=url) as restored:
         assert len(Store(User(restored, user.token), store.id).files()) == 3
         assert restored.problems() == []
+
+
+@pytest.mark.parametrize("restored", ["everything", "one store"])
+def test_no_node_goes_on_serving_a_history_that_a_restore_has_undone(data, postgres, tmp_path, restored):
+    env = {"MEMSTORE_DATABASE_URL": postgres.new_database(), "MEMSTORE_CACHE": tmp_path / "cache"}
+    with InProcess(data, **env) as node:
+        store = node.user().store({"a.md": "kept"})
+        memstore("backup", tmp_path / "backup", "--data", data, **env)
+        store.redact(store.create("b.md", "undone")["memory_version_id"])
+        assert len(store.files()) == 2
+    if restored == "everything":
+        shutil.rmtree(data)
+        env["MEMSTORE_DATABASE_URL"] = postgres.new_database()
+        memstore("restore", tmp_path / "backup", "--data", data, MEMSTORE_DATABASE_URL=env["MEMSTORE_DATABASE_URL"])
+    else:
+        shutil.rmtree(store.repository)
+        shutil.copytree(tmp_path / "backup/stores" / store.repository.name, store.repository)
+        assert "older than the catalog" in memstore("check", "--repair", "--data", data, **env).stdout
+    with InProcess(data, **env | {"MEMSTORE_CACHE": None}) as one, InProcess(data, **env) as two:
+        store.seen_by(User(one, store.user.token)).create("c.md", "new")
+        assert store.seen_by(User(two, store.user.token)).files() == {"a.md": "kept", "c.md": "new"}

@@ -2,65 +2,95 @@
 
 import re
 from collections import defaultdict
+from dataclasses import dataclass
 
 from memstore.dreams.guards import without_secrets
 from memstore.dreams.pages import clip
 from memstore.dreams.rules.links import Directory, href
-from memstore.dreams.rules.markdown import Block, Link
+from memstore.dreams.rules.markdown import Block, Document, Link
 from memstore.dreams.rules.plan import Note, Plan
 from memstore.model import limits
 from memstore.model.paths import folders_of
+from memstore.model.words import terms
 
 FILE_NAME = "MEMORY.md"
-_BEFORE_LINK = re.compile(r"\ufeff?\s*[-*+]\s+[*_]{0,2}(?:\[\[|\[(?:\\.|[^\]])*\]\(<?)")
+_SEPARATOR = r"(?: +[—–-]+ |[:：]| *[—–]+)"
+_ENTRY = re.compile(
+    r"(?P<marker>\ufeff?\s*(?:[-*+]|\d+[.)]) +)[*_]{0,2}"
+    r"(?:\[\[(?P<name>[^\[\]]*)\]\]|\[(?P<title>(?:\\.|[^\]\\])*)\]\([^()]*\))"
+    rf"[*_]{{0,2}}(?P<remark>{_SEPARATOR}.*?)?\s*"
+)
+_INDEX_TITLE = re.compile(r"index|索引|目次|目录", re.IGNORECASE)
+_OTHERS = "Other notes"
 
 
-def _entries(note: Note, directory: Directory) -> list[tuple[Block, Link]]:
-    """The list items that start with a link to a note. None at all if the file is mostly prose."""
+@dataclass(frozen=True)
+class _Entry:
+    """A list item like `- [Title](file.md) — remark`. A sentence that merely starts with a link is not one."""
+
+    block: Block
+    link: Link
+    parts: re.Match[str]
+
+
+def _entries(note: Note, directory: Directory) -> list[_Entry]:
     document = note.document
     first = {link.line: link for link in reversed(document.links)}
-    entries = [
-        (block, link)
+    return [
+        _Entry(block, link, parts)
         for block in document.blocks
-        if block.kind == "item"
+        if block.kind != "paragraph"
         and (link := first.get(block.start))
-        and _BEFORE_LINK.fullmatch(document.lines[link.line][: link.start])
+        and (parts := _ENTRY.fullmatch(document.lines[block.start]))
         and directory.targets(note, link) is not None
     ]
-    prose = sum(block.kind != "paragraph" for block in document.blocks) - len(entries)
-    prose += max(0, sum(block.kind == "paragraph" for block in document.blocks) - 2)  # an introduction is no prose
-    return entries if len(entries) >= prose else []
+
+
+def _is_index(note: Note, directory: Directory) -> bool:
+    blocks, entries = note.document.blocks, _entries(note, directory)
+    if not entries:
+        return not blocks and bool(_INDEX_TITLE.search(note.document.title or ""))
+    starts = {entry.block.start for entry in entries}
+    others = [block for block in blocks if block.start not in starts and " — " not in block.text]
+    introduction = min(2, sum(block.kind == "paragraph" for block in others))
+    return len(entries) >= len(others) - introduction
 
 
 def _indexes(plan: Plan, directory: Directory) -> dict[str, Note]:
     """By folder."""
-    return {n.folder: n for n in plan.notes.values() if n.file_name == FILE_NAME and _entries(n, directory)}
+    return {n.folder: n for n in plan.notes.values() if n.file_name == FILE_NAME and _is_index(n, directory)}
 
 
 def drop_dead_entries(plan: Plan) -> None:
-    """Drop the entries of notes that are gone, and of those whose stand-in has an entry already."""
+    """An entry goes with its note, unless its remark may be the only place that says something."""
     directory = Directory(plan)
     for index in _indexes(plan, directory).values():
         entries = _entries(index, directory)
-        listed = {path for _, link in entries for path in directory.targets(index, link) or ()}
-        dead = []
-        for block, link in entries:
-            if (
-                directory.targets(index, link)
-                or not directory.is_local(index, link)
-                or block.shape.count(("inline", "")) > 1
-            ):
+        listed = {path: e.block.text for e in entries for path in directory.targets(index, e.link) or ()}
+        lines, dropped, names = list(index.document.lines), [], []
+        for entry in entries:
+            link, parts = entry.link, entry.parts
+            if directory.targets(index, link) or not directory.is_local(index, link):
                 continue
             meant = directory.meant(index, link)
-            candidates, merged = directory.successors(meant), meant <= plan.removed.keys()
-            if not candidates or (merged and candidates <= listed):
-                dead.append((block, link))
-            elif len(candidates) == 1:
-                listed |= candidates
-        if dead:
-            names = clip(", ".join(link.target for _, link in dead), 300)
-            text = index.document.without([block for block, _ in dead])
-            plan.write(index.path, text, f"Drops the index entries of files that are gone: {names}.")
+            stand_ins, remark = directory.successors(meant), parts["remark"] or ""
+            removed = [plan.removed[path][0] for path in meant if path in plan.removed]
+            known = " ".join([*(listed.get(p, "") for p in stand_ins), *(note.document.text for note in removed)])
+            is_spare = set(terms(remark)) <= set(terms(known)) or any(note.is_over for note in removed)
+            if entry.block.end > entry.block.start + 1 or (stand_ins and not (removed and stand_ins <= listed.keys())):
+                listed |= dict.fromkeys(stand_ins - listed.keys(), entry.block.text)
+                continue
+            if is_spare:
+                dropped.append(entry.block)
+            elif stand_ins:
+                continue
+            else:
+                label = parts["name"] or parts["title"] or ""
+                lines[link.line] = parts["marker"] + label + lines[link.line][parts.start("remark") :]
+            names.append(link.target)
+        if names:
+            text = Document("".join(lines)).without(dropped)
+            plan.write(index.path, text, f"Takes files that are gone out of the index: {clip(', '.join(names), 300)}.")
 
 
 def add_missing_entries(plan: Plan) -> None:
@@ -76,31 +106,39 @@ def add_missing_entries(plan: Plan) -> None:
         links = index.document.links
         listed = {p for link in links for p in directory.targets(index, link) or directory.candidates(index, link)}
         lists_records = any(note.is_record for note in notes if note.path in listed)
-        _add(plan, directory, index, [n for n in notes if n.path not in listed and (lists_records or not n.is_record)])
+        missing = [note for note in notes if note.path not in listed and (lists_records or not note.is_record)]
+        _add(plan, index, _entries(index, directory), missing)
 
 
-def _add(plan: Plan, directory: Directory, index: Note, missing: list[Note]) -> None:
-    text = index.document.text
-    last, link = _entries(index, directory)[-1]
-    ending = "\r\n" if "\r\n" in text else "\n"
-    bullet = index.document.lines[link.line].lstrip("\ufeff \t")[0]
-    room = limits.CONTENT_BYTES - len(text.encode()) - len(ending)
+def _add(plan: Plan, index: Note, entries: list[_Entry], missing: list[Note]) -> None:
+    document, ending = index.document, index.document.ending
+    place, marker, opening = len(document.lines), "- ", ending
+    if len({entry.block.context for entry in entries}) > 1 and _OTHERS not in entries[-1].block.context:
+        opening = (
+            f"{ending}## {_OTHERS}{ending}{ending}"  # under one of its own headings, an entry would claim too much
+        )
+    elif entries:
+        place, marker, opening = entries[-1].block.end, entries[-1].parts["marker"].lstrip("\ufeff"), ""
+    room = limits.CONTENT_BYTES - len(f"{document.text}{ending}{opening}".encode())
     added = {}
     for note in missing:
-        line = f"{bullet} {_entry(index, note)}{ending}"
+        marker = re.sub(r"\d+", lambda number: str(int(number[0]) + 1), marker)
+        line = f"{marker}{_describe(index, note)}{ending}"
         if (size := len(line.encode())) <= room:
             added[note.path] = line
             room -= size
     if len(added) < len(missing):
         plan.report("too_large", [index.path], f"The index has no room for {len(missing) - len(added)} more files.")
     if added:
-        head, tail = "".join(index.document.lines[: last.end]), "".join(index.document.lines[last.end :])
-        head += ending * (not head.endswith("\n"))
-        reason = f"Lists files that the index left out: {clip(', '.join(added), 300)}."
-        plan.write(index.path, head + "".join(added.values()) + tail, reason, list(added))
+        head, tail = "".join(document.lines[:place]), "".join(document.lines[place:])
+        text = head + ending * (not head.endswith("\n")) + opening + "".join(added.values()) + tail
+        # In an unclosed code fence, say, the new lines would be no entries, and would be added again and again.
+        if len(Document(text).links) >= len(document.links) + len(added):
+            reason = f"Lists files that the index left out: {clip(', '.join(added), 300)}."
+            plan.write(index.path, text, reason, list(added))
 
 
-def _entry(index: Note, note: Note) -> str:
+def _describe(index: Note, note: Note) -> str:
     """In the note's own words, less what would be read as markup."""
 
     def plain(text: str, most: int) -> str:

@@ -18,9 +18,9 @@ def report_alike(plan: Plan) -> None:
     passages = [
         (note.path, block.text, words)
         for note in plan.notes.values()
-        if not note.is_record and note.file_name != "MEMORY.md"
+        if not note.is_record and not note.is_quotes and note.file_name != "MEMORY.md"
         for block in note.document.blocks
-        if len(words := frozenset(terms(block.text))) >= 3
+        if len(found := terms(block.text)) >= 3 and (words := frozenset(w for w in found if not w.isdecimal()))
     ]
     counts = Counter(word for _, _, words in passages for word in words)
     recent: dict[str, deque[int]] = defaultdict(lambda: deque(maxlen=_NEIGHBOURS))

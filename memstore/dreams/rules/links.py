@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from memstore.dreams.rules.markdown import Link
-from memstore.dreams.rules.plan import Note, Plan
+from memstore.dreams.rules.plan import Note, Plan, are_siblings
 from memstore.model.words import fold
 
 _ELSEWHERE = re.compile(r"[a-zA-Z][\w+.-]*:|[/~]")
@@ -34,11 +34,14 @@ class Directory:
             for name in filter(None, (note.path, note.file_name, note.document.fields.get("name"), note.id)):
                 self._exact[fold(_EXTENSION.sub("", name))].add(note.path)
                 self._loose[_loose(name)].add(note.path)
+        self._paths = plan.notes.keys() | plan.removed.keys()
         self._folders = {note.folder for note in plan.notes.values()}
 
     def written(self, source: Note, link: Link) -> str | None:
         """The path that an ordinary link spells, or None if it is not meant for a note in this store."""
         target = unquote(link.target.strip())
+        if target.startswith("/") and target[1:] in self._paths:
+            return target[1:]
         path = posixpath.normpath(posixpath.join(source.folder, target))
         if _ELSEWHERE.match(target) or path.startswith("../") or not _EXTENSION.search(path):
             return None
@@ -58,17 +61,23 @@ class Directory:
     def meant(self, source: Note, link: Link) -> set[str]:
         """The notes, deleted ones too, that a dead link may have been meant for."""
         exact = self.named(link.target) if link.is_wiki else {self.written(source, link) or ""}
-        return exact & self._plan.removed.keys() or self._namesakes(link)
+        return exact & self._plan.removed.keys() or self._namesakes(source, link)
 
     def candidates(self, source: Note, link: Link) -> set[str]:
         """Where a dead link could lead now. If its note was pruned, a namesake will do, as it would next time."""
-        return self.successors(self.meant(source, link)) or self.successors(self._namesakes(link))
+        return self.successors(self.meant(source, link)) or self.successors(self._namesakes(source, link))
 
     def successors(self, paths: Iterable[str]) -> set[str]:
         return {path for path in map(self._plan.successor, paths) if path}
 
-    def _namesakes(self, link: Link) -> set[str]:
-        return self._loose.get(_loose(unquote(link.target.strip())), set())
+    def _namesakes(self, source: Note, link: Link) -> set[str]:
+        """Notes of that name in other folders, unless the name says little without its folder."""
+        found = self._loose.get(_loose(unquote(link.target.strip())), set())
+        folder = "" if link.is_wiki else (self.written(source, link) or "").rpartition("/")[0]
+        living = [self._plan.notes[path] for path in found if path in self._plan.notes]
+        if not living:
+            return found
+        return {n.path for n in living if not are_siblings(folder, n.folder) and not (n.has_fixed_name and folder)}
 
     def is_local(self, source: Note, link: Link) -> bool:
         """Whether a dead link points into a folder of this store, and not at, say, the project's own docs."""

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from memstore.model.diffs import split_lines
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _FRONT_MATTER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL)
 _FIELD = re.compile(r"^(?:name|title|description|expires|superseded_by)[ \t]*:.*(?:\n[ \t].*)*", re.MULTILINE)
+_NESTED = re.compile(r"^metadata:[ \t]*\r?\n((?:[ \t].*\n)+)", re.MULTILINE)
 _LABEL = re.compile(r".*[:：?？]\W{0,2}|(\*\*|__).*\1", re.DOTALL)
 _LINK = re.compile(
     r"(?P<code>`{1,3})[^`\n]*(?P=code)|~~[^~\n]*~~"
@@ -59,6 +61,7 @@ class Document:
     def __init__(self, text: str) -> None:
         self.text = text
         self.lines = split_lines(text)
+        self.ending = "\r\n" if "\r\n" in text else "\n"
         match = _FRONT_MATTER.match(text)
         self._front = match[0] if match else ""
         self._first = len(split_lines(self._front))
@@ -67,7 +70,8 @@ class Document:
     def fields(self) -> dict[str, str]:
         """The front matter that matters. Each field is read alone, since one with a stray colon is common."""
         fields = {}
-        for entry in _FIELD.findall(self._front):
+        nested = (textwrap.dedent(block) for block in _NESTED.findall(self._front))
+        for entry in _FIELD.findall("".join([*nested, self._front])):
             key, _, raw = entry.partition(":")
             try:
                 value = yaml.load(raw[:2000], yaml.BaseLoader)

@@ -15,7 +15,8 @@ REMEMBERED = "remembered"
 _DATED = re.compile(
     r"(?:19|20)\d\d[-_./年]?(?:0?[1-9]|1[0-2])[-_./月](?:[0-3]?\d)|(?:19|20)\d\d[01]\d[0-3]\d|\d{4}-[01]\d\b"
 )
-_RECORD = re.compile(r"(?:^|[\W_])(?:latest|logs?|journal|changelog)(?:$|[\W_])", re.IGNORECASE)
+_RECORD = re.compile(r"(?:^|[\W_])(?:latest|logs?|journal|diary|changelog)(?:$|[\W_])|日[記记誌志]", re.IGNORECASE)
+_FIXED_NAME = re.compile(r"[A-Z_]{4,}\.md|readme\.md|index\.md")
 _QUOTES = re.compile(rf"{REMEMBERED}(?:-\d+)?\.md")
 
 
@@ -46,8 +47,24 @@ class Note:
         """Holds the user's words as they were said."""
         return bool(_QUOTES.fullmatch(self.path))
 
+    @property
+    def has_fixed_name(self) -> bool:
+        """Agents look for it by name, and many unrelated files have that name."""
+        return bool(_FIXED_NAME.fullmatch(self.file_name))
+
+    @property
+    def is_over(self) -> bool:
+        """For a deleted note: it said that it would end, so what was said of it has ended too."""
+        return bool(self.field("expires") or self.field("superseded_by"))
+
     def field(self, name: str) -> str | None:
         return self.document.fields.get(name) or self.metadata.get(name)
+
+
+def are_siblings(folder: str, other: str) -> bool:
+    """Like clients/acme and clients/globex, which hold files of the same names about different things."""
+    parent = folder.rpartition("/")[0]
+    return bool(parent) and folder != other and parent == other.rpartition("/")[0]
 
 
 class Plan:

@@ -31,8 +31,8 @@ def prune(plan: Plan, now: int) -> None:
         while last in successors and last not in seen:
             seen.add(last)
             last = successors[last]
-        if last is None or last in seen:
-            message = f"`superseded_by: {_said(note, 'superseded_by')[:200]}` does not lead to one current note."
+        if last is None or last in seen or (last in plan.notes and not plan.notes[last].document.blocks):
+            message = f"`superseded_by: {_said(note, 'superseded_by')[:200]}` does not lead to one note with text."
             plan.report("unclear_successor", [path], message)
         else:
             plan.delete(note, f"It says that it is superseded by {successors[path]}.", kept=last)

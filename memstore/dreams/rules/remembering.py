@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from memstore.dreams.guards import secrets_in
-from memstore.dreams.rules.markdown import squeeze
+from memstore.dreams.rules.markdown import Document, squeeze
 from memstore.dreams.rules.plan import REMEMBERED, Plan
 from memstore.dreams.rules.requests import Request, requests_in
 from memstore.model import limits, times
@@ -47,7 +47,8 @@ def remember(plan: Plan, statements: Iterable[Statement], past: Iterable[str]) -
     for text in (*(note.document.text for note in plan.notes.values()), *plan.others.values()):
         known.update(map(_key, _SENTENCE.findall(text)))
     fresh = []
-    for statement in sorted(statements, key=lambda statement: statement.time):
+    # Newest first, so that of a thing asked for twice the later stands, after whatever was said between.
+    for statement in sorted(statements, key=lambda statement: statement.time)[::-1]:
         keys = {_key(statement.request.quote), _key(statement.request.fact)}
         if secrets_in(statement.request.quote):
             message = (
@@ -57,6 +58,7 @@ def remember(plan: Plan, statements: Iterable[Statement], past: Iterable[str]) -
         elif not keys & known:
             fresh.append(statement)
         known |= keys
+    fresh.reverse()
     for number in itertools.count(1):
         if not fresh:
             return
@@ -65,13 +67,14 @@ def remember(plan: Plan, statements: Iterable[Statement], past: Iterable[str]) -
 
 def _fill(plan: Plan, path: str, statements: list[Statement]) -> list[Statement]:
     """Add as many as the file has room for, and return the rest."""
-    text = plan.notes[path].document.text if path in plan.notes else _HEADING
-    text += "\n" * (not text.endswith("\n"))
+    document = plan.notes[path].document if path in plan.notes else Document(_HEADING)
+    text = document.text + document.ending * (not document.text.endswith("\n"))
     room = limits.CONTENT_BYTES - len(text.encode())
     taken = []
     for statement in statements:
         quote = statement.request.quote.replace("\n", "\n  ")
         line = f"- {times.format_time(statement.time)[:10]}: {quote} ({statement.session_id}, {statement.event_id})\n"
+        line = line.replace("\n", document.ending)
         if (room := room - len(line.encode())) < 0:
             break
         text += line

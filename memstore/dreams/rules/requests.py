@@ -5,32 +5,43 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_NOT_THEIR_WORDS = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|^ {0,3}>[^\n]*", re.MULTILINE | re.DOTALL)
+_QUOTED = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|^ {0,3}>[^\n]*", re.MULTILINE | re.DOTALL)
+_ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "vs", "approx", "incl", "Inc", "Ltd", "[a-zA-Z][.][a-zA-Z]")
 _SENTENCE_END = re.compile(
-    r"(?<=[。！？])(?![」』”）])|(?<=[.!?])(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)(?<!\b[a-zA-Z]\.[a-zA-Z]\.)[ \t]+|\n"
+    r"(?<=[。！？])(?![」』”）])|(?<=[.!?])" + "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS) + r"[ \t]+"
+    r"|(?<![a-z,])\n|\n(?![a-z])|\n(?=(?:please )?remember\b)"  # a line that is merely wrapped goes on
 )
-_JA = r"(?:覚え(?:てお|と)いて|覚えて|記憶して(?:おいて)?|メモして(?:おいて)?|忘れないで)"
-_JA += r"(?:ください|下さい|ほしい|欲しい)?(?:ね|よ)?"
-_LEADING = re.compile(
-    r"\W{0,3}(?:(?:also|and|oh|ok|okay|so|btw|by the way|one more thing|from now on|for the future|hey|important)\W+)*"
+_ENGLISH = (
+    r"(?:(?:also|and|oh|ok|okay|so|btw|by the way|one more thing|from now on|for the future|important)\W+"
+    r"|\w+(?: \w+)?, )*"
     r"(?:(?P<polite>(?:can|could|would|will) you )|i(?: want| need|['’]d like| would like) you to )?"
-    r"(?:(?:please|always|just),? )*"
-    r"(?:remember(?!-| (?:when|how|what|where|who|why|me)\b)|memori[sz]e|keep in mind|make a note(?: of)?"
-    r"|(?:do not|don['’]t|never) forget(?! to (?!always|never)))\b(?: (?:that|this|these|it|the following)\b)?"
-    r"(?: for (?:later|next time|the future))?(?:,? please)?"
-    rf"|(?:これ[をは]?|以下[をは]|次のこと[をは])?、?{_JA}(?=[:：、。！!\s]|$)"
-    r"|(?:(?:另外|还有|還有|对了|對了)[，,]?)?(?:请你?|請你?|帮我|幫我|你要|一定要|务必|務必)*"
-    r"(?:记住|記住|记下|記下|牢记|牢記|别忘了|別忘了|不要忘记|不要忘記)(?![了的过過])(?:这一?点|這一?點|这个|這個|以下内容)?",
-    re.IGNORECASE,
+    r"(?:(?:please|always|just|also),? )*"
+    r"(?:remember(?!-| (?:when|how|what|where|who|why|whether|if|me|the \w+ (?:we|you|i|that))\b)|memori[sz]e"
+    r"|keep in mind|make a note(?: of)?|(?:save|add|commit)(?: this| that)? to (?:your )?memory"
+    r"|(?:do not|don['’]t|never) forget(?! to (?!.*\b(?:always|never|all|every|whenever)\b)))\b"
+    r"(?: (?:that|this|these|it|the following)\b)?(?: for (?:later|next time|the future))?(?:,? please)?"
 )
+_ASKING_JA = (
+    r"(?:覚え(?:てお|と)いて|覚えて|記憶して(?:おいて)?|メモして(?:おいて)?|忘れないで)"
+    r"(?:ください|下さい|(?:ほ|欲)しい(?:[のん]ですが|です)?|(?P<ask>もらえ|くれ|いただけ)(?:ますか|る))?(?:ね|よ)?"
+)
+_JAPANESE = r"(?:(?:それから|あと|それと|ちなみに|今後のために)、?)?"
+_JAPANESE += rf"(?:これ[をは]?|以下[をは]|次のこと[をは])?、?{_ASKING_JA}(?=\W|$)"
+_CHINESE = (
+    r"(?:(?:另外|还有|還有|对了|對了)[，,]?)?(?:请你?|請你?|帮我|幫我|你要|一定要|务必|務必)*"
+    r"(?:记住|記住|[记記]一?下|牢记|牢記|别忘了|別忘了|不要忘记|不要忘記|[记記]得(?=以后|以後|每次))"
+    r"(?![了的过過]|密[码碼]|我(?:选项|功能|按钮))(?:这一?点|這一?點|这个|這個|以下内容)?"
+)
+_LEADING = re.compile(rf"\W{{0,3}}(?:{_ENGLISH}|{_JAPANESE}|{_CHINESE})", re.IGNORECASE)
 _TRAILING = re.compile(
-    rf"(?:(?:という)?(?:こと|の)[をは]?|って|と|を|ので|から)、?{_JA}[。！!]*$|、{_JA}[。！!]*$"
+    rf"(?:(?:(?:という)?(?:こと|の)[をは]?|って|と|を|ので|から)、?|、){_ASKING_JA}[。！!]*$"
     r"|[，,](?:请你?|請你?|帮我|幫我|你要)*(?:记住|記住)(?:这一?点|這一?點)?[。！!]*$"
     r"|(?:[,;]| [-–—]) (?:so )?(?:please )?remember (?:that|this)[.!]*$",
     re.IGNORECASE,
 )
 _QUESTION = re.compile(r"[?？吗嗎]\W*$")
-_EDGES = " \t\n:：,，、。.!！?？-–—"
+_STATEMENT = re.compile(r"\b(?:that|is|are|am)\b", re.IGNORECASE)
+_EDGES = " \t\n\0:：,，、。.!！?？-–—"
 _LONGEST = 2000
 
 
@@ -43,31 +54,38 @@ class Request:
 
 
 def requests_in(message: str) -> Iterator[Request]:
-    paragraphs = re.split(r"\n\s*\n", _NOT_THEIR_WORDS.sub("", message.replace("\r\n", "\n")))
-    for number, paragraph in enumerate(paragraphs):
-        following = paragraphs[number + 1] if number + 1 < len(paragraphs) else ""
-        yield from (request for request in _in_paragraph(paragraph, following) if len(request.quote) <= _LONGEST)
+    # Code and quotations ask for nothing, though a request may point at one. Each becomes one line, marked by NULs.
+    text = _QUOTED.sub(lambda match: "\0\0" + match[0].replace("\n", "\0"), message.replace("\r\n", "\n"))
+    for paragraph, following in itertools.pairwise([*re.split(r"\n\s*\n", text), ""]):
+        for found in _in_paragraph(paragraph, following):
+            if len(found[0]) <= _LONGEST:
+                yield Request(*(re.sub("(?m)^\0\0", "", part).replace("\0", "\n") for part in found))
 
 
-def _in_paragraph(paragraph: str, following: str) -> Iterator[Request]:
+def _in_paragraph(paragraph: str, following: str) -> Iterator[tuple[str, str]]:
     cuts = [0, *(match.end() for match in _SENTENCE_END.finditer(paragraph)), len(paragraph)]
     spans = [(start, end) for start, end in itertools.pairwise(cuts) if paragraph[start:end].strip()]
     for place, (start, end) in enumerate(spans):
         sentence = paragraph[start:end].strip()
-        if len(sentence) > _LONGEST:
+        if len(sentence) > _LONGEST or "\0" in paragraph[paragraph.rfind("\n", 0, start) + 1 : start + 1]:
             continue
         leading = _LEADING.match(sentence)
-        if _QUESTION.search(sentence) and not (leading and leading["polite"] and leading[0].lower().endswith("that")):
+        polite = leading and (leading["ask"] or (leading["polite"] and _STATEMENT.search(sentence)))
+        if _QUESTION.search(sentence) and not polite:
             continue
         if leading is None:
             if (trailing := _TRAILING.search(sentence)) and trailing.start() > 2:
-                yield Request(sentence, sentence[: trailing.start()].strip(_EDGES))
-        elif fact := sentence[leading.end() :].strip(_EDGES):
-            yield Request(sentence, fact)
-        elif sentence.endswith((":", "：")) or (place == 0 and len(spans) > 1):  # "Remember this:" points ahead
-            if rest := paragraph[end:].strip() or following.strip():
-                yield Request(paragraph[start:].strip() if paragraph[end:].strip() else f"{sentence}\n{rest}", rest)
+                yield sentence, sentence[: trailing.start()].strip(_EDGES)
+            continue
+        fact = sentence[leading.end() :].strip(_EDGES)
+        if sentence.endswith((":", "：")) or (not fact and place == 0):  # "Remember this:" points ahead
+            if rest := paragraph[end:].strip():
+                yield paragraph[start:].strip(), rest
+            elif following.strip() and sentence.endswith((":", "：")):
+                yield f"{sentence}\n{following.strip()}", following.strip()
             return
-        elif place:  # "Remember that." points back
+        if fact:
+            yield sentence, fact
+        else:  # "Remember that." points back
             before = spans[place - 1][0]
-            yield Request(paragraph[before:end].strip(), paragraph[before:start].strip(_EDGES))
+            yield paragraph[before:end].strip(), paragraph[before:start].strip(_EDGES)
