@@ -113,7 +113,8 @@ def _kind(block: Json) -> str:
 
 
 def _text(content: Any) -> str:
-    return "\n".join(block["text"] for block in _blocks(content) if _kind(block).endswith("text"))
+    blocks = (block for block in _blocks(content) if "tool" not in _kind(block))
+    return "\n".join(block["text"] for block in blocks if "text" in block or _kind(block).endswith("text"))
 
 
 def _said(kind: str, text: str) -> Iterator[Json]:

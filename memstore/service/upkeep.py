@@ -81,7 +81,8 @@ class Packer:
         while self._round and time.monotonic() < now + 0.05:
             if (store_id := self._round.pop()) not in self._writes:
                 with logs.failures(f"tidying {store_id}"):
-                    tidy(backend, store_id)
+                    if not tidy(backend, store_id):  # a check or a backup has it, so come back on the next tick
+                        self._writes[store_id] = (0, now - IDLE_SECONDS)
 
 
 class Finisher:

@@ -156,7 +156,8 @@ class Bench:
             url = f"/memory_stores/{json.loads(wire.reply)['id']}"
             wire.timed(f"{url}/memories", {"path": "a.md", "content": note()})
             wire.timed(f"{url}/search?q=the")
-        workers = [Path(f"/proc/{pid}") for pid, parent in self.server.members() if parent == self.server.process.pid]
+        master = self.server.process.pid
+        workers = [Path("/proc", pid) for pid in Path(f"/proc/{master}/task/{master}/children").read_text().split()]
         peak = max(int(re.search(r"VmHWM:\s*(\d+)", (worker / "status").read_text())[1]) for worker in workers)
         self.table.figure("a worker's peak memory, after that and 1,000 stores", peak * 1024 / 1e6, "MB", 150)
         self.table.figure("its open files", max(len(os.listdir(worker / "fd")) for worker in workers), "")

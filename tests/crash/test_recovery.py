@@ -58,7 +58,10 @@ def test_debris_is_cleared_after_a_start_with_no_operator(alone, store):
         (store.repository / name).write_text("half")
     assert alone.problems() == ["A crash left 5 temporary or torn files in it."]
     with InProcess(alone.data):
-        wait_for(lambda: alone.problems() == [])
+        with alone.backend.upkeep_lock(store.id):  # the first visit finds the store in use
+            time.sleep(1.5)
+        wait_for(lambda: not packing.debris(store.repository))
+    assert alone.problems() == []
     assert store.files() == FILES
 
 
