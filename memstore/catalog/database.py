@@ -3,21 +3,16 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import fields
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
     URL,
-    ColumnElement,
     Connection,
     Engine,
     Select,
-    Table,
-    Text,
-    cast,
     create_engine,
     event,
     exc,
@@ -27,7 +22,6 @@ from sqlalchemy import (
 )
 
 from memstore.errors import DiskFull, SetupError, Unavailable
-from memstore.model.paging import Period, Seek
 
 # Both ends notice a dead peer within about 15 s, which is what frees the locks of a machine that has lost power.
 _POSTGRES_OPTIONS = {
@@ -103,38 +97,6 @@ class Database:
             return list(connection.execute(query, parameters))
 
 
-class Lookup:
-    """A query by one key that every request makes. It is compiled once and run on the bare driver, for speed."""
-
-    def __init__(self, database: Database, query: Select[Any]) -> None:
-        """The query has one parameter, named `key`."""
-        self._database, self._query = database, query
-        dialect = database.engine.dialect
-        self._sql = str(query.compile(dialect=dialect))
-        self._positional = dialect.positional
-        decoders = (
-            column.type.dialect_impl(dialect).result_processor(dialect, None) for column in query.selected_columns
-        )
-        self._decoders = [(place, decode) for place, decode in enumerate(decoders) if decode]
-        self._failure = dialect.loaded_dbapi.Error
-
-    def first(self, key: str) -> Sequence[Any] | None:
-        try:
-            with translated_errors(), closing(self._database.engine.raw_connection()) as connection:
-                cursor = connection.cursor()
-                cursor.execute(self._sql, (key,) if self._positional else {"key": key})
-                rows = cursor.fetchall()
-        except self._failure:
-            # The ordinary way knows what a failure means, and drops the connections that are dead.
-            return next(iter(self._database.rows(self._query, key=key)), None)
-        if not rows:
-            return None
-        row = list(rows[0])
-        for place, decode in self._decoders:
-            row[place] = decode(row[place])
-        return row
-
-
 @contextmanager
 def translated_errors() -> Iterator[None]:
     try:
@@ -162,26 +124,3 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
 def _set_up_postgres(connection: Any, _: object) -> None:
     connection.execute(_POSTGRES_SESSION)
     connection.commit()
-
-
-def to_row(record: Any, table: Table) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record) if field.name in table.c}
-
-
-def columns_of(record_type: type[Any], table: Table) -> Select[Any]:
-    """The columns that a record has fields for."""
-    return select(*(table.c[field.name] for field in fields(record_type) if field.name in table.c))
-
-
-def paged(query: Select[Any], table: Table, period: Period, seek: Seek[str], newest_first: bool = True) -> Select[Any]:
-    """Order by id, which is the order of creation."""
-    descending = newest_first != seek.backwards
-    if seek.key is not None:
-        query = query.where(table.c.id < seek.key if descending else table.c.id > seek.key)
-    query = query.where(table.c.created_at.between(period.first, period.last))
-    return query.order_by(table.c.id.desc() if descending else table.c.id).limit(seek.count)
-
-
-def mentions(ids: ColumnElement[Any], wanted: str) -> ColumnElement[bool]:
-    """Whether a JSON list of ids has this one."""
-    return cast(ids, Text).contains(wanted, autoescape=True)

@@ -5,7 +5,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
-from memstore.catalog.database import Database, columns_of, mentions, paged, to_row
+from memstore.catalog.database import Database
+from memstore.catalog.queries import columns_of, mentions, paged, to_row
 from memstore.catalog.sessions import insert_session
 from memstore.catalog.stores import insert_store
 from memstore.catalog.tables import dreams, sessions, stores

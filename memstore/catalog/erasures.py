@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete, exists, insert, select, update
 
-from memstore.catalog.database import Database, columns_of, mentions, to_row
+from memstore.catalog.database import Database
 from memstore.catalog.dreams import end_dreams
+from memstore.catalog.queries import columns_of, mentions, to_row
 from memstore.catalog.stores import count_purge, family_of
 from memstore.catalog.tables import dreams, intents, stores
 from memstore.model import times

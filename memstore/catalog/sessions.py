@@ -5,7 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, delete, insert, select, update
 
-from memstore.catalog.database import Database, columns_of, paged, to_row
+from memstore.catalog.database import Database
+from memstore.catalog.queries import columns_of, paged, to_row
 from memstore.catalog.tables import resources, sessions, tokens
 from memstore.model import times
 from memstore.model.paging import Period, Seek

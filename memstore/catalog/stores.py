@@ -5,7 +5,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, or_, select, tuple_, update
 
-from memstore.catalog.database import Database, Lookup, columns_of, mentions, paged, to_row
+from memstore.catalog.database import Database
+from memstore.catalog.lookup import Lookup
+from memstore.catalog.queries import columns_of, mentions, paged, to_row
 from memstore.catalog.tables import counters, stores
 from memstore.model.paging import Period, Seek
 from memstore.model.stores import VISIBLE, Store, StoreStatus

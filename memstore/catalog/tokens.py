@@ -2,7 +2,9 @@
 
 from sqlalchemy import bindparam, delete, insert, or_, select, update
 
-from memstore.catalog.database import Database, Lookup, to_row
+from memstore.catalog.database import Database
+from memstore.catalog.lookup import Lookup
+from memstore.catalog.queries import to_row
 from memstore.catalog.tables import sessions, tokens, users
 from memstore.model import times
 from memstore.model.callers import Token
