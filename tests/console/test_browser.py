@@ -55,6 +55,7 @@ def test_an_owner_edits_dreams_reviews_applies_and_erases(data, page):
         user = server.user("aiko")
         page.goto(server.url)
         look(page, "sign-in")
+        expect(page.get_by_label("Token")).to_be_focused()
         page.keyboard.type(user.token)
         page.keyboard.press("Enter")
         expect(page.get_by_text("You have no stores yet")).to_be_visible()
