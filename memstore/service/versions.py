@@ -21,18 +21,19 @@ def get(backend: Backend, caller: Caller, store_id: str, memory_version_id: str)
 def list_(
     backend: Backend, caller: Caller, store_id: str, paging: PageRequest, wanted: VersionFilter, full: bool = False
 ) -> Page[Version]:
-    def read(snapshot: Snapshot) -> Page[Version]:
-        page = paginate(
-            paging,
-            "versions",
-            int,
-            fetch=partial(snapshot.history, wanted),
-            key_of=lambda version: version.sequence,
-            locate=lambda version_id: version.sequence if (version := snapshot.find_version(version_id)) else None,
-        )
-        return replace(page, items=[snapshot.load(version) for version in page.items]) if full else page
+    return backend.read(access.readable(backend, caller, store_id), partial(_page, paging, wanted, full))
 
-    return backend.read(access.readable(backend, caller, store_id), read)
+
+def _page(paging: PageRequest, wanted: VersionFilter, full: bool, snapshot: Snapshot) -> Page[Version]:
+    page = paginate(
+        paging,
+        "versions",
+        int,
+        fetch=partial(snapshot.history, wanted),
+        key_of=lambda version: version.sequence,
+        locate=lambda version_id: version.sequence if (version := snapshot.find_version(version_id)) else None,
+    )
+    return replace(page, items=[snapshot.load(version) for version in page.items]) if full else page
 
 
 def restore(
@@ -56,10 +57,10 @@ def edits(
     backend: Backend, caller: Caller, store_id: str, paging: PageRequest, memory_id: str | None = None
 ) -> Page[tuple[Version | None, Version]]:
     """History for showing as diffs: each version, after the one before it."""
-    page = list_(backend, caller, store_id, paging, VersionFilter(memory_id), full=True)
 
-    def pair(snapshot: Snapshot) -> list[tuple[Version | None, Version]]:
-        earlier = (snapshot.latest(version.memory_id, version.sequence - 1) for version in page.items)
-        return [(before and snapshot.load(before), after) for before, after in zip(earlier, page.items, strict=True)]
+    def read(snapshot: Snapshot) -> Page[tuple[Version | None, Version]]:
+        page = _page(paging, VersionFilter(memory_id), True, snapshot)
+        pairs = ((snapshot.latest(after.memory_id, after.sequence - 1), after) for after in page.items)
+        return Page([(before and snapshot.load(before), after) for before, after in pairs], page.next_page)
 
-    return Page(backend.read(access.readable(backend, caller, store_id), pair), page.next_page)
+    return backend.read(access.readable(backend, caller, store_id), read)
