@@ -23,9 +23,13 @@ def record(event: str, level: int = logging.INFO, **fields: object) -> None:
     logger.log(level, json.dumps({"time": times.format_time(times.now()), "event": event, **fields}))
 
 
+def quotable(error: BaseException) -> str | None:
+    """The error's message, or None for an unforeseen exception, which may quote what it choked on."""
+    return str(error) if isinstance(error, MemstoreError | OSError) else None
+
+
 def failure(doing: str, error: BaseException, **fields: object) -> None:
-    """An unforeseen exception's message may quote what it choked on, so only its type and place are logged."""
-    cause = str(error) if isinstance(error, MemstoreError | OSError) else None
+    cause = quotable(error)
     frames = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(error.__traceback__)]
     record("error", logging.ERROR, doing=doing, type=type(error).__name__, cause=cause, **fields, frames=frames[-8:])
 

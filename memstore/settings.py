@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from memstore.errors import SetupError
 
@@ -31,6 +32,10 @@ class Settings:
     database_url: str | None = field(default=None, repr=False)
     model: ModelSettings | None = None
     max_clones: int = 8
+
+    @property
+    def engine(self) -> Literal["model", "rules"]:
+        return "model" if self.model else "rules"
 
     @classmethod
     def load(cls, data: Path | None = None, env: Mapping[str, str] = os.environ) -> "Settings":

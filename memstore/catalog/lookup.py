@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from sqlalchemy import (
-    Select,
-)
+from sqlalchemy import Select
 
 from memstore.catalog.database import Database, translated_errors
 

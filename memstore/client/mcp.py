@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import unicodedata
 from collections.abc import Callable, Sequence
 
 from mcp.server.mcpserver import MCPServer
@@ -10,12 +9,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from memstore.client.api import Api, ApiError, Json, route
+from memstore.model.paths import as_stored
 
 _MOST_LISTED = 500
-
-
-def _normal(path: str) -> str:
-    return unicodedata.normalize("NFC", path.removeprefix("/"))
 
 
 class Tools:
@@ -33,8 +29,8 @@ class Tools:
         return route("memory_stores", found[0]["id"], *rest)
 
     def _find(self, store: str, path: str) -> Json | None:
-        page = self._api.get(self._route(store, "memories"), path_prefix=_normal(path), limit=1, view="full")
-        return next((memory for memory in page["data"] if memory["path"] == _normal(path)), None)
+        page = self._api.get(self._route(store, "memories"), path_prefix=as_stored(path), limit=1, view="full")
+        return next((memory for memory in page["data"] if memory["path"] == as_stored(path)), None)
 
     def _memory(self, store: str, path: str) -> Json:
         if memory := self._find(store, path):
@@ -57,7 +53,7 @@ class Tools:
 
     def list(self, path_prefix: str = "", store: str = "") -> str:
         """List the paths and sizes of memories, optionally only those whose path starts with a prefix."""
-        page = self._api.get(self._route(store, "memories"), path_prefix=_normal(path_prefix), limit=_MOST_LISTED)
+        page = self._api.get(self._route(store, "memories"), path_prefix=as_stored(path_prefix), limit=_MOST_LISTED)
         lines = [f"{memory['path']} ({memory['content_size_bytes']} bytes)" for memory in page["data"]]
         return (
             "\n".join(lines + ["There are more: give a longer path_prefix, or search."] * page["has_more"])
@@ -66,11 +62,9 @@ class Tools:
 
     def search(self, query: str, path_prefix: str = "", store: str = "") -> str:
         """Find memories by plain words or a question, best first. Without `store`, all stores are searched."""
-        lines = []
+        lines, prefix = [], as_stored(path_prefix)
         for store_id in [store] if store else [s["id"] for s in self._stores]:
-            hits = self._api.get(self._route(store_id, "search"), q=query, path_prefix=_normal(path_prefix), limit=10)[
-                "data"
-            ]
+            hits = self._api.get(self._route(store_id, "search"), q=query, path_prefix=prefix, limit=10)["data"]
             where = f" (store {store_id})" * (len(self._stores) > 1)
             lines += [f"{hit['path']}{where}: {hit['snippet']}" for hit in hits]
         return "\n".join(lines) or "Nothing matches."
@@ -88,7 +82,7 @@ class Tools:
             memory_id = memory["id"]
         else:
             deletions = itertools.islice(self._api.every(versions, operation="deleted"), 10_000)
-            memory_id = next((v["memory_id"] for v in deletions if v["path"] == _normal(path)), None)
+            memory_id = next((v["memory_id"] for v in deletions if v["path"] == as_stored(path)), None)
         if memory_id is None:
             raise ToolError(f"There is no memory at {path}, and none was deleted there lately.")
         return "\n".join(
@@ -103,7 +97,7 @@ class Tools:
             self._require_seen(memory)
             self._update(store, memory, content=content)
             return f"Replaced {memory['path']}."
-        memory = self._api.post(self._route(store, "memories"), path=_normal(path), content=content)
+        memory = self._api.post(self._route(store, "memories"), path=as_stored(path), content=content)
         self._seen[memory["id"]] = memory["content_sha256"]
         return f"Created {memory['path']}."
 
@@ -121,7 +115,7 @@ class Tools:
 
     def rename(self, old_path: str, new_path: str, store: str = "") -> str:
         """Move a memory to a free path. It keeps its history."""
-        self._update(store, self._memory(store, old_path), path=_normal(new_path))
+        self._update(store, self._memory(store, old_path), path=as_stored(new_path))
         return f"Renamed {old_path} to {new_path}."
 
     def delete(self, path: str, store: str = "") -> str:

@@ -1,7 +1,6 @@
 """The `memory` tool."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 
 from memstore.dreams import pages
@@ -10,15 +9,12 @@ from memstore.dreams.guards import check_edit, secrets_in, without_secrets
 from memstore.errors import Invalid
 from memstore.model.diffs import split_lines
 from memstore.model.dreams import Step
+from memstore.model.paths import as_stored
 from memstore.model.stores import Version
 from memstore.storage.draft import Draft
 
 _MOST_SOURCES = 50
 _REASON_CHARS = 2000
-
-
-def _path(text: str) -> str:
-    return unicodedata.normalize("NFC", text.removeprefix("/"))
 
 
 class MemoryTool:
@@ -38,7 +34,7 @@ class MemoryTool:
         if not reason:
             raise Invalid("Every change needs `reason`: one sentence for the owner, who will review it.")
         sources = self._sources(call)
-        cited = [memory for source in sources if (memory := self._draft.at_path(_path(source)))]
+        cited = [memory for source in sources if (memory := self._draft.at_path(as_stored(source)))]
         events = [self._by_user[source] for source in sources if source in self._by_user]
         if events and not any(events) and not cited:
             raise Invalid(
@@ -62,12 +58,12 @@ class MemoryTool:
 
     def _keepers(self, deleted: Version, reason: str) -> list[Version]:
         """For a deletion that cites nothing: a memory that its reason names, or else one with the same text."""
-        named = (self._draft.at_path(_path(word.rstrip("."))) for word in re.findall(r"[^\s,;:()`'\"]+", reason))
+        named = (self._draft.at_path(as_stored(word.rstrip("."))) for word in re.findall(r"[^\s,;:()`'\"]+", reason))
         twins = (v for v in self._draft.with_blob(deleted.blob or "") if deleted.size and self._draft.is_current(v))
         return [memory for memory in named if memory] or list(twins)[:1]
 
     def _memory(self, path: str) -> Version:
-        if memory := self._draft.at_path(_path(path)):
+        if memory := self._draft.at_path(as_stored(path)):
             return memory
         raise Invalid(f"There is no memory at {path[:200]!r}. Use the list or search command to find its path.")
 
@@ -76,7 +72,7 @@ class MemoryTool:
         if command == "view":
             memory = self._memory(call.text("path"))
             return pages.page_of(split_lines(draft.text(memory)), page, "[The file is empty.]"), memory.path
-        prefix = _path(call.text("path", "")).removeprefix("./")
+        prefix = as_stored(call.text("path", "")).removeprefix("./")
         prefix = "" if prefix == "." else prefix
         if command == "list":
             lines = [f"{memory.path}  ({memory.size} bytes)\n" for memory in draft.memories(prefix)]
@@ -103,9 +99,9 @@ class MemoryTool:
     def _new_path(self, text: str) -> str:
         if secrets_in(text):
             raise Invalid("The path holds what looks like a key or password. Choose another.")
-        if self._draft.at_path(_path(text)):
+        if self._draft.at_path(as_stored(text)):
             raise Invalid(f"{text!r} exists. Change it with str_replace or insert, or choose another path.")
-        return _path(text)
+        return as_stored(text)
 
 
 def _replaced(text: str, call: Call) -> str:

@@ -8,7 +8,7 @@ from memstore.dreams import apply, loss, review
 from memstore.dreams.model import engine as model_engine
 from memstore.dreams.rules import engine as rules_engine
 from memstore.dreams.toolbox import Failure, Stopped, Toolbox
-from memstore.errors import Conflict, MemstoreError, WrongState
+from memstore.errors import Conflict, WrongState
 from memstore.model import times
 from memstore.model.callers import Caller
 from memstore.model.dreams import Dream, Report
@@ -39,10 +39,9 @@ class Dreamer:
                 self._running.pop(dream_id)[2].set()
             self._renewed = now
         dreams.fail_abandoned(backend)
-        engine = "model" if backend.settings.model else "rules"
         for dream in backend.catalog.dreams.with_status("pending")[: MOST_AT_ONCE - len(self._running)]:
             if backend.catalog.dreams.change(
-                dream, if_status="pending", status="running", lease_until=lease, engine=engine
+                dream, if_status="pending", status="running", lease_until=lease, engine=backend.settings.engine
             ):
                 stop = threading.Event()
                 thread = threading.Thread(target=run, args=(backend, dream, stop), name=dream.id, daemon=True)
@@ -68,8 +67,8 @@ def run(backend: Backend, dream: Dream, stop: threading.Event) -> None:
         except Exception as error:
             if _is_running(backend, dream):
                 logs.failure(f"dreaming {dream.id}", error)
-                known = isinstance(error, MemstoreError | OSError)
-                message = str(error) if known else f"The server failed ({type(error).__name__}); its log has the place."
+                if (message := logs.quotable(error)) is None:
+                    message = f"The server failed ({type(error).__name__}); its log has the place."
                 backend.catalog.dreams.fail(dream, "api_error", message)
         stores.purge(backend, dream.output_id)
 

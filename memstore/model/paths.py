@@ -48,6 +48,11 @@ def check_path(path: str) -> str:
     return path
 
 
+def as_stored(path: str) -> str:
+    """A path or a prefix as an agent writes it, perhaps with a leading slash, in the form to look up."""
+    return unicodedata.normalize("NFC", path.removeprefix("/"))
+
+
 def folders_of(path: str) -> Iterator[str]:
     """The folders that hold a path, nearest first. The last is the root, ''."""
     while path:

@@ -9,6 +9,7 @@ from memstore.model.paging import ALWAYS, Period
 Operation = Literal["created", "updated", "deleted"]
 StoreStatus = Literal["creating", "dreaming", "active", "archived", "deleting"]
 VISIBLE: tuple[StoreStatus, ...] = ("active", "archived")
+HALF_DONE: tuple[StoreStatus, ...] = ("creating", "deleting")
 
 
 @dataclass(frozen=True, slots=True)

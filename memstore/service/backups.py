@@ -20,6 +20,8 @@ from memstore.settings import Settings
 from memstore.storage import disk, lifecycle, verify
 from memstore.storage.layout import Layout
 from memstore.storage.locks import FileLocks
+from memstore.storage.reports import Reports
+from memstore.storage.transcripts import Transcripts
 
 Progress = Callable[[str], None]
 MANIFEST = "backup.json"
@@ -92,13 +94,13 @@ def _erasures_held(backend: Backend, progress: Progress) -> Iterator[dict[str, s
 
 
 def _copy_files(catalog: Catalog, source: Layout, target: Layout) -> None:
-    dream_ids = [dream.id for dream in catalog.dreams.with_status("completed", "failed")]
-    names = [f"sessions/{name}.jsonl" for name in catalog.sessions.ids()] + [
-        f"dreams/{name}.json" for name in dream_ids
+    files = [
+        *map(Transcripts(source.sessions).path, catalog.sessions.ids()),
+        *(Reports(source.dreams).path(dream.id) for dream in catalog.dreams.with_status("completed", "failed")),
     ]
-    for name in names:
+    for file in files:
         with contextlib.suppress(FileNotFoundError):  # it has none, or was deleted meanwhile
-            shutil.copyfile(source.data / name, target.data / name)
+            shutil.copyfile(file, target.data / file.relative_to(source.data))
 
 
 def _empty_layout(data: Path, cache: Path) -> Layout:

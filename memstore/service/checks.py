@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from memstore.errors import Damaged, MemstoreError, NotFound
-from memstore.model.stores import VISIBLE, Store
+from memstore.model.stores import HALF_DONE, VISIBLE, Store
 from memstore.service import eraser, stores, upkeep
 from memstore.service.backend import Backend
 from memstore.storage import lifecycle, packing, verify
@@ -22,7 +22,7 @@ class Problem:
 
 def check(backend: Backend, *, repair: bool, progress: Callable[[str], None]) -> Iterator[tuple[Problem, bool]]:
     """Each problem, and whether it was repaired. After a repair the same check runs again."""
-    found = backend.catalog.stores.with_status(*VISIBLE, "creating", "deleting")
+    found = backend.catalog.stores.with_status(*VISIBLE, *HALF_DONE)
     for number, store in enumerate(found, 1):
         progress(f"Checking store {number} of {len(found)}")
         yield from _mend(partial(_first_problem, backend, store.id), repair)

@@ -58,7 +58,7 @@ def create(
         session_ids=session_ids,
         model=model,
         instructions=instructions,
-        engine="model" if backend.settings.model else "rules",
+        engine=backend.settings.engine,
         update_existing=update_existing,
         created_at=now,
     )

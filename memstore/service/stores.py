@@ -8,7 +8,7 @@ from memstore.model import times
 from memstore.model.callers import Caller
 from memstore.model.ids import new_id
 from memstore.model.paging import ALWAYS, Page, PageRequest, Period, paginate_by_id
-from memstore.model.stores import Deleted, Store
+from memstore.model.stores import HALF_DONE, Deleted, Store
 from memstore.model.text import check_metadata
 from memstore.service import access
 from memstore.service.backend import Backend
@@ -100,7 +100,7 @@ def purge(backend: Backend, store_id: str, *, wait: bool = True) -> None:
     """Remove all of a store that was deleted or never finished. Its record goes last, so a crash only delays this."""
     with backend.upkeep_lock(store_id, wait=wait) as unused, backend.store_lock(store_id, wait=wait) as unlocked:
         store = backend.catalog.stores.get(store_id) if unused and unlocked else None
-        if store is None or store.status not in ("creating", "deleting"):
+        if store is None or store.status not in HALF_DONE:
             return
         lifecycle.remove(backend.repositories, store_id)
         for dream in backend.catalog.dreams.concerning(store.user_id, store_id):

@@ -5,7 +5,7 @@ import time
 
 from memstore import logs
 from memstore.errors import NotFound, Unavailable
-from memstore.model.stores import VISIBLE
+from memstore.model.stores import HALF_DONE, VISIBLE
 from memstore.service import eraser, stores
 from memstore.service.backend import Backend
 from memstore.storage import packing
@@ -94,15 +94,15 @@ class Finisher:
 
     def tick(self) -> None:
         backend = self._backend
-        erasing = dict.fromkeys(intent.store_id for intent in backend.catalog.erasures.open())
+        erasing = {intent.store_id for intent in backend.catalog.erasures.open()}
         self._not_before = {key: value for key, value in self._not_before.items() if value > time.monotonic()}
-        for store_id in erasing.keys() - self._not_before.keys():
+        for store_id in erasing - self._not_before.keys():
             try:
                 eraser.finish(backend, store_id, wait=False)
             except Exception as error:
                 logs.failure(f"erasing from {store_id}", error)
                 self._not_before[store_id] = time.monotonic() + RETRY_SECONDS
-        for store in backend.catalog.stores.with_status("creating", "deleting"):
+        for store in backend.catalog.stores.with_status(*HALF_DONE):
             with logs.failures(f"removing {store.id}"):
                 stores.purge(backend, store.id, wait=False)
 

@@ -95,7 +95,7 @@ def _fingerprint(key: str, body: object) -> bytes:
     try:
         return json.dumps([request.method, request.full_path, body], sort_keys=True).encode()
     except RecursionError:
-        raise Invalid("The body is nested too deeply. Send a flat JSON object.") from None
+        raise Invalid(incoming.TOO_DEEP) from None
 
 
 def _page(page: Page[object], reply: Reply, full: bool, dialect: Dialect) -> Data:

@@ -15,6 +15,7 @@ from memstore.web.schemas import Data, first_error
 
 USER = "memstore.user"
 TOO_LARGE = f"The request body is over {limits.BODY_BYTES >> 20} MB. Send less at a time."
+TOO_DEEP = "The body is nested too deeply. Send a flat JSON object."
 
 
 def caller(backend: Backend, secret: str | None = None, *, browser: bool = False) -> Caller:
@@ -41,7 +42,7 @@ def json_body() -> Any:
     except json.JSONDecodeError as error:
         raise Invalid(f"The body is not JSON: {error.msg} at line {error.lineno}, column {error.colno}.") from None
     except RecursionError:
-        raise Invalid("The body is nested too deeply. Send a flat JSON object.") from None
+        raise Invalid(TOO_DEEP) from None
     except ValueError:
         raise Invalid("The body is not UTF-8, or holds a number with thousands of digits.") from None
 

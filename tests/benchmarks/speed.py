@@ -19,6 +19,7 @@ from memstore.storage import packing
 from tests.benchmarks.rig import Table, Wire, chance, fill, interleaved, note, words
 from tests.support.postgres import Postgres
 from tests.support.programs import git, run, wait_for
+from tests.support.scan import size_of
 from tests.support.servers import Process
 
 serial = itertools.count()
@@ -222,10 +223,6 @@ def is_packed(repository):
     with contextlib.suppress(FileNotFoundError):
         return not packing.is_due(repository, 16) and not any(repository.glob("incoming/*"))
     return False
-
-
-def size_of(folder):
-    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*"))
 
 
 PARTS = ("requests", "writers", "redaction", "scale", "width", "postgres", "rules")

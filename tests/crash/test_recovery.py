@@ -14,6 +14,7 @@ from memstore.service import upkeep
 from memstore.storage import objects, packing, refs
 from memstore.storage.git import Quarantine
 from tests.support.programs import git, memstore, wait_for
+from tests.support.scan import size_of
 from tests.support.servers import InProcess
 from tests.support.user import User
 
@@ -152,10 +153,6 @@ def test_a_writer_that_lost_its_lock_cannot_move_the_ref(store):
     with pytest.raises(refs.Fenced), refs.set_if_equals(*move, parent):
         pass
     assert git(store.repository, "rev-parse", "HEAD").strip() == root
-
-
-def size_of(folder):
-    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*"))
 
 
 def test_5000_updates_stay_small_through_a_packing_that_is_killed(alone, store, monkeypatch, tmp_path):

@@ -1,4 +1,4 @@
-"""Looking for a text everywhere on disk."""
+"""Looking at what is on disk."""
 
 import contextlib
 import secrets
@@ -33,3 +33,7 @@ def holders(text, *roots):
             if needle in data:
                 found.append(path)
     return found
+
+
+def size_of(folder):
+    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*"))

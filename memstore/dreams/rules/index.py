@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from memstore.dreams.guards import without_secrets
 from memstore.dreams.pages import clip
 from memstore.dreams.rules.links import Directory, href
-from memstore.dreams.rules.markdown import Block, Document, Link
+from memstore.dreams.rules.markdown import Block, Document, Link, squeeze
 from memstore.dreams.rules.plan import Note, Plan
 from memstore.model import limits
 from memstore.model.paths import folders_of
@@ -142,7 +142,7 @@ def _describe(index: Note, note: Note) -> str:
     """In the note's own words, less what would be read as markup."""
 
     def plain(text: str, most: int) -> str:
-        return clip(" ".join(re.sub(r"[\[\]`\\]|~~", " ", without_secrets(text)).split()), most)
+        return clip(squeeze(re.sub(r"[\[\]`\\]|~~", " ", without_secrets(text))), most)
 
     title = plain(note.document.title or "", 80) or plain(note.file_name.rpartition(".")[0], 80)
     description = plain(note.document.fields.get("description", ""), 160)

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict, deque
 
 from memstore.dreams.pages import clip
+from memstore.dreams.rules import index
 from memstore.dreams.rules.plan import Plan
 from memstore.model.words import terms
 
@@ -18,7 +19,7 @@ def report_alike(plan: Plan) -> None:
     passages = [
         (note.path, block.text, words)
         for note in plan.notes.values()
-        if not note.is_record and not note.is_quotes and note.file_name != "MEMORY.md"
+        if not note.is_record and not note.is_quotes and note.file_name != index.FILE_NAME
         for block in note.document.blocks
         if len(found := terms(block.text)) >= 3 and (words := frozenset(w for w in found if not w.isdecimal()))
     ]

@@ -3,6 +3,7 @@
 from flask import Blueprint, Flask, Response, g, render_template, request
 
 from memstore.errors import Unauthenticated
+from memstore.model import limits
 from memstore.service.backend import Backend
 from memstore.web import outgoing
 from memstore.web.console import dreams, erasing, filters, memories, signing, stores
@@ -45,4 +46,5 @@ def register(app: Flask, backend: Backend) -> None:
 
     app.register_blueprint(console)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.globals["limits"] = limits
     app.jinja_env.filters.update(filters.FILTERS)
