@@ -27,7 +27,7 @@ class _Search:
     sequence: int
     versions: list[Version]
     in_objects: bool
-    """Some blob has the text. A write that failed can leave one that no version refers to."""
+    """Some blob has the text, or a torn one may. A write that failed can leave one that no version refers to."""
 
 
 def erase(backend: Backend, caller: Caller, store_id: str, text: str, dry_run: bool = False) -> Erasure:
@@ -70,7 +70,8 @@ def _search(
     def bulk(snapshot: Snapshot) -> _Search:
         blobs = snapshot.blobs_holding(needle)
         versions = (version for blob in blobs for version in snapshot.with_blob(blob))
-        return _Search(snapshot.sequence, sorted(versions, key=lambda version: version.sequence), bool(blobs))
+        in_objects = bool(blobs) or snapshot.has_torn_files()
+        return _Search(snapshot.sequence, sorted(versions, key=lambda version: version.sequence), in_objects)
 
     def tail(_: Store, draft: Draft) -> _Search:
         later = (v for v in draft.since(search.sequence) if v.blob and needle.is_in(draft.text(v)))

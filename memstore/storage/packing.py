@@ -1,7 +1,7 @@
 """Packing, and clearing away what a crash has left inside a repository.
 
 Packing never drops an object, reachable or not, so it needs no lock against writers and starts no new generation.
-Whoever calls anything here holds the store's upkeep lock.
+Whoever changes anything through this module holds the store's upkeep lock.
 """
 
 import contextlib
@@ -14,6 +14,7 @@ from memstore.errors import Damaged
 from memstore.storage import disk, git, objects
 
 _PACK = ("-c", "pack.threads=1", "-c", "pack.windowMemory=64m", "pack-objects", "--quiet", "--delta-base-offset")
+_ASIDE = "damaged"
 
 
 def is_due(repository: Path, fewest_loose: int) -> bool:
@@ -125,8 +126,12 @@ def sweep(repository: Path, suspects: list[Path]) -> None:
 
 def _set_aside(repository: Path, file: Path) -> None:
     """Almost always a write that was never acknowledged. If it is decay, it is all that is left to mend from."""
-    (repository / "damaged").mkdir(exist_ok=True)
-    os.rename(file, repository / "damaged" / (file.parent.name + file.name))
+    (repository / _ASIDE).mkdir(exist_ok=True)
+    os.rename(file, repository / _ASIDE / (file.parent.name + file.name))
+
+
+def has_set_aside(repository: Path) -> bool:
+    return any(repository.glob(f"{_ASIDE}/*"))
 
 
 def remove_empty_folders(repository: Path) -> None:

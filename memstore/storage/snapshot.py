@@ -11,7 +11,7 @@ from memstore.model.erasures import Intent, Needle
 from memstore.model.paging import Seek
 from memstore.model.stores import Folder, Hit, Version, VersionFilter
 from memstore.model.text import REDACTED
-from memstore.storage import format, git
+from memstore.storage import format, git, packing
 from memstore.storage.handle import Handle
 
 
@@ -126,6 +126,10 @@ class Snapshot:
             for blob in blobs
             if needle.is_in((data := self._read(blob)).decode(errors="replace")) and not self._is_tombstone(data)
         }
+
+    def has_torn_files(self) -> bool:
+        """Whether files that a crash tore have been set aside. They cannot be searched, and may hold any text."""
+        return packing.has_set_aside(self._handle.repository.path)
 
     def _is_tombstone(self, data: bytes) -> bool:
         version = self._index.version(format.tombstone_owner(data) or "")

@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import threading
 import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,7 +15,7 @@ from memstore.service import upkeep
 from memstore.storage import objects, packing, refs
 from memstore.storage.git import Quarantine
 from tests.support.programs import git, memstore, wait_for
-from tests.support.scan import size_of
+from tests.support.scan import holders, new_secret, size_of
 from tests.support.servers import InProcess
 from tests.support.user import User
 
@@ -64,6 +65,15 @@ def test_debris_is_cleared_after_a_start_with_no_operator(alone, store):
         wait_for(lambda: not packing.debris(store.repository))
     assert alone.problems() == []
     assert store.files() == FILES
+
+
+def test_erase_reaches_a_text_that_is_only_in_a_torn_object(alone, store):
+    secret = new_secret()
+    loose_file(store, secret).write_bytes(zlib.compress(f"blob 99\0{secret} and more".encode(), 0)[:-6])
+    upkeep.tidy(alone.backend, store.id)
+    assert holders(secret, alone.data)
+    assert store.erase(secret)["erasure"] == "complete"
+    assert (holders(secret, alone.data), store.files()) == ([], FILES)
 
 
 @pytest.mark.parametrize("name", ["index", "search"])
