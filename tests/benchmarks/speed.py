@@ -61,15 +61,21 @@ class Bench:
         for store in stores:
             wait_for(partial(is_packed, store.repository), 600)
 
-    def requests(self):
-        def commit():
-            return self.bare.timed("/commit", {"path": f"f{(n := next(serial)) % 10}/m{n}.md", "content": note()})
+    def commit(self):
+        return self.bare.timed("/commit", {"path": f"f{(n := next(serial)) % 10}/m{n}.md", "content": note()})
 
+    def even_start(self):
+        """Probes of a new store of 300 memories, beside a baseline that has taken as many."""
         store, ids = fill(self.user, 300, 10, 300)
         for _ in range(300):
-            commit()
-        ours = self.probes(store, ids, 10)
-        found = interleaved(400, create=ours["create"], update=ours["update"], commit=commit)
+            self.commit()
+        return self.probes(store, ids, 10)
+
+    def writes(self, ours):
+        return interleaved(400, create=ours["create"], update=ours["update"], commit=self.commit)
+
+    def requests(self):
+        found = self.writes(ours := self.even_start())
         for name in ("create", "update"):
             self.table.ratio(f"{name}, against the write baseline", found[name], found["commit"], 0.9)
         found = interleaved(
@@ -85,6 +91,15 @@ class Bench:
         found = interleaved(10, single=ours["create"], hundred=partial(batch, 100), thousand=partial(batch, 1000))
         for name, size in (("hundred", "100"), ("thousand", "1,000")):
             self.table.ratio(f"a memory in a batch of {size}, against a create", found[name], found["single"], 0.33)
+
+    def sustained(self):
+        """The last of ten stretches of writing with no pause, so that packing runs beside it."""
+        ours = self.even_start()
+        *_, found = (self.writes(ours) for _ in range(10))
+        for name in ("create", "update"):
+            self.table.ratio(
+                f"{name} after 7,200 writes, against the write baseline", found[name], found["commit"], 0.9
+            )
 
     def writers(self):
         def write_for(seconds, count):
@@ -225,7 +240,7 @@ def is_packed(repository):
     return False
 
 
-PARTS = ("requests", "writers", "redaction", "scale", "width", "postgres", "rules")
+PARTS = ("requests", "sustained", "writers", "redaction", "scale", "width", "postgres", "rules")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
