@@ -19,9 +19,9 @@ _UNREADABLE = (pygit2.GitError, KeyError, ValueError, OSError)
 MOST_LOOSE_COMMITS = 6  # above this, starting git and syncing one pack is quicker than syncing each object
 
 # libgit2's defaults are sized for one large repository; a worker opens many.
-pygit2.settings.cache_max_size(8 << 20)
-pygit2.settings.mwindow_size = 4 << 20
-pygit2.settings.mwindow_mapped_limit = 24 << 20
+pygit2.settings.cache_max_size(1 << 20)  # counts stored bytes; parsed trees take several times as much
+pygit2.settings.mwindow_size = 1 << 20
+pygit2.settings.mwindow_mapped_limit = 12 << 20
 pygit2.settings.mwindow_file_limit = 64
 for _level in (ConfigLevel.SYSTEM, ConfigLevel.XDG, ConfigLevel.GLOBAL):
     pygit2.settings.search_path[_level] = ""
