@@ -74,10 +74,13 @@ class Bench:
     def writes(self, ours):
         return interleaved(400, create=ours["create"], update=ours["update"], commit=self.commit)
 
-    def requests(self):
-        found = self.writes(ours := self.even_start())
+    def report_writes(self, found, when=""):
         for name in ("create", "update"):
-            self.table.ratio(f"{name}, against the write baseline", found[name], found["commit"], 0.9)
+            self.table.ratio(f"{name}{when}, against the write baseline", found[name], found["commit"], 0.9)
+
+    def requests(self):
+        ours = self.even_start()
+        self.report_writes(self.writes(ours))
         found = interleaved(
             1000, empty=self.empty, **{name: ours[name] for name in ("get", "100 memories", "100 versions")}
         )
@@ -96,10 +99,7 @@ class Bench:
         """The last of ten stretches of writing with no pause, so that packing runs beside it."""
         ours = self.even_start()
         *_, found = (self.writes(ours) for _ in range(10))
-        for name in ("create", "update"):
-            self.table.ratio(
-                f"{name} after 7,200 writes, against the write baseline", found[name], found["commit"], 0.9
-            )
+        self.report_writes(found, " after 7,200 writes")
 
     def writers(self):
         def write_for(seconds, count):
