@@ -147,7 +147,9 @@ def restore(folder: Path, settings: Settings, progress: Progress) -> Copied:
     else:
         os.rename(staged, target.catalog)
     disk.sync(target.data)
-    return Copied(len(stores), damaged)
+    # An erasure asked for as the backup began is in its catalog, still open.
+    with closing(Backend(settings)) as backend, _erasures_held(backend, progress) as unerased:
+        return Copied(len(stores), unerased | damaged)
 
 
 def move_catalog(settings: Settings, url: str) -> int:

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memstore.errors import Damaged
-from memstore.service import upkeep
+from memstore.service import backups, upkeep
 from memstore.storage import objects, packing, refs
 from memstore.storage.git import Quarantine
 from tests.support.programs import git, memstore, wait_for
@@ -242,3 +242,22 @@ def test_a_backup_leaves_out_debris_and_goes_on_past_a_damaged_store(alone, stor
         assert (done.returncode, broken.id in done.stderr, " 1 store(s)" in done.stdout) == (1, True, True)
     with InProcess(tmp_path / "new") as restored:
         assert store.seen_by(User(restored, store.user.token)).files() == FILES
+
+
+def test_a_restore_finishes_a_redaction_that_the_backup_caught_open(alone, tmp_path):
+    store, secret = alone.user().store({"kept.md": "kept"}), new_secret()
+    version_id = store.create("secret.md", secret)["memory_version_id"]
+
+    def redact_meanwhile(step):
+        if step == "Copying the catalog":
+            assert (
+                store.user.http.post(f"{store.url}/memory_versions/{version_id}/redact").json()["erasure"] == "pending"
+            )
+
+    backups.back_up(alone.backend, tmp_path / "backup", redact_meanwhile)
+    assert holders(secret, tmp_path / "backup")
+    memstore("restore", tmp_path / "backup", "--data", tmp_path / "new")
+    assert holders(secret, tmp_path / "new") == []
+    with InProcess(tmp_path / "new", background=False) as restored:
+        assert restored.problems() == []
+        assert store.seen_by(User(restored, store.user.token)).files() == {"kept.md": "kept", "secret.md": "[redacted]"}
